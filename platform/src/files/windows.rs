@@ -1,0 +1,170 @@
+//! Privacy on Windows: an access list, given at creation, that names this user alone and inherits nothing.
+
+#![allow(unsafe_code)]
+
+use std::ffi::c_void;
+use std::fs::File;
+use std::os::windows::ffi::OsStrExt;
+use std::os::windows::fs::OpenOptionsExt;
+use std::os::windows::io::AsRawHandle;
+use std::path::{self, Path};
+use std::{io, ptr};
+
+use windows_sys::Win32::Foundation::{GENERIC_READ, GENERIC_WRITE, LocalFree};
+use windows_sys::Win32::Security::Authorization::{
+    ConvertSidToStringSidW, ConvertStringSecurityDescriptorToSecurityDescriptorW, SDDL_REVISION_1,
+};
+use windows_sys::Win32::Security::{
+    GetTokenInformation, SECURITY_ATTRIBUTES, SECURITY_MAX_SID_SIZE, TOKEN_QUERY, TOKEN_USER,
+    TokenUser,
+};
+use windows_sys::Win32::Storage::FileSystem::{
+    CREATE_NEW, CreateDirectoryW, CreateFileW, FILE_ATTRIBUTE_NORMAL, FILE_CREATION_DISPOSITION,
+    FILE_FLAG_BACKUP_SEMANTICS, FILE_SHARE_DELETE, FILE_SHARE_READ, FILE_SHARE_WRITE, OPEN_ALWAYS,
+};
+use windows_sys::Win32::System::Threading::{GetCurrentProcess, OpenProcessToken};
+
+use crate::win32::{check, own};
+
+pub fn create_folders(path: &Path) -> io::Result<()> {
+    let path = path::absolute(path)?;
+    let missing: Vec<_> = path.ancestors().take_while(|it| !it.is_dir()).collect();
+    let access = OwnerOnly::new("OICI")?;
+    for folder in missing.into_iter().rev() {
+        let name = wide_name(folder)?;
+        // SAFETY: the name ends in NUL, and it and the descriptor outlive the call.
+        let created = check(unsafe { CreateDirectoryW(name.as_ptr(), &access.attributes()) });
+        // Another process may have got there first.
+        if !folder.is_dir() {
+            created?;
+        }
+    }
+    Ok(())
+}
+
+pub fn create_new(path: &Path) -> io::Result<File> {
+    open(path, CREATE_NEW)
+}
+
+pub fn open_or_create(path: &Path) -> io::Result<File> {
+    open(path, OPEN_ALWAYS)
+}
+
+pub fn sync_folder(path: &Path) -> io::Result<()> {
+    // NTFS flushes a folder; other file systems refuse in various ways, after the file is already in place.
+    let _ = File::options()
+        .write(true)
+        .custom_flags(FILE_FLAG_BACKUP_SEMANTICS)
+        .open(path)
+        .and_then(|folder| folder.sync_all());
+    Ok(())
+}
+
+fn open(path: &Path, disposition: FILE_CREATION_DISPOSITION) -> io::Result<File> {
+    let name = wide_name(path)?;
+    let access = OwnerOnly::new("")?;
+    // SAFETY: the name ends in NUL, it and the descriptor outlive the call, and the handle is new.
+    let handle = unsafe {
+        own(CreateFileW(
+            name.as_ptr(),
+            GENERIC_READ | GENERIC_WRITE,
+            FILE_SHARE_READ | FILE_SHARE_WRITE | FILE_SHARE_DELETE,
+            &access.attributes(),
+            disposition,
+            FILE_ATTRIBUTE_NORMAL,
+            ptr::null_mut(),
+        ))
+    }?;
+    Ok(handle.into())
+}
+
+/// A security descriptor that gives this user full access and nobody else any.
+struct OwnerOnly(*mut c_void);
+
+impl OwnerOnly {
+    /// `inheritance` holds the SDDL flags that say what inside a folder gets the same entry.
+    fn new(inheritance: &str) -> io::Result<Self> {
+        let text = format!("D:P(A;{inheritance};FA;;;{})\0", user_identifier()?);
+        let text: Vec<u16> = text.encode_utf16().collect();
+        let mut descriptor = ptr::null_mut();
+        // SAFETY: the text ends in NUL, and the size is optional.
+        check(unsafe {
+            ConvertStringSecurityDescriptorToSecurityDescriptorW(
+                text.as_ptr(),
+                SDDL_REVISION_1,
+                &mut descriptor,
+                ptr::null_mut(),
+            )
+        })?;
+        Ok(Self(descriptor))
+    }
+
+    fn attributes(&self) -> SECURITY_ATTRIBUTES {
+        SECURITY_ATTRIBUTES {
+            nLength: size_of::<SECURITY_ATTRIBUTES>() as u32,
+            lpSecurityDescriptor: self.0,
+            bInheritHandle: 0,
+        }
+    }
+}
+
+impl Drop for OwnerOnly {
+    fn drop(&mut self) {
+        // SAFETY: the system allocated the descriptor for us to free, once.
+        unsafe { LocalFree(self.0) };
+    }
+}
+
+/// The user's own SID. "Owner" would not do: what an elevated process creates is owned by Administrators.
+fn user_identifier() -> io::Result<String> {
+    const WORDS: usize =
+        (size_of::<TOKEN_USER>() + SECURITY_MAX_SID_SIZE as usize).div_ceil(size_of::<usize>());
+
+    let mut token = ptr::null_mut();
+    // SAFETY: the process's handle is always valid, and the token's is new.
+    let token = unsafe {
+        check(OpenProcessToken(
+            GetCurrentProcess(),
+            TOKEN_QUERY,
+            &mut token,
+        ))?;
+        own(token)?
+    };
+    let mut buffer = [0_usize; WORDS];
+    let mut length = 0;
+    // SAFETY: the token is open, and the buffer has the size that we state.
+    check(unsafe {
+        GetTokenInformation(
+            token.as_raw_handle(),
+            TokenUser,
+            buffer.as_mut_ptr().cast(),
+            size_of_val(&buffer) as u32,
+            &mut length,
+        )
+    })?;
+    let mut text = ptr::null_mut();
+    // SAFETY: the buffer is aligned for the TOKEN_USER that it now holds, whose SID lies in the buffer too. The text
+    // ends in NUL, and is ours to free.
+    unsafe {
+        let user = &*buffer.as_ptr().cast::<TOKEN_USER>();
+        check(ConvertSidToStringSidW(user.User.Sid, &mut text))?;
+        let units: Vec<u16> = (0..)
+            .map(|index| *text.add(index))
+            .take_while(|&unit| unit != 0)
+            .collect();
+        LocalFree(text.cast());
+        Ok(String::from_utf16_lossy(&units))
+    }
+}
+
+/// Goes through the folder's canonical `\\?\` form, which lifts the limit of 260 characters.
+fn wide_name(path: &Path) -> io::Result<Vec<u16>> {
+    let name = path.file_name().ok_or(io::ErrorKind::InvalidFilename)?;
+    let path = super::folder_of(path).canonicalize()?.join(name);
+    let mut units: Vec<u16> = path.as_os_str().encode_wide().collect();
+    if units.contains(&0) {
+        return Err(io::ErrorKind::InvalidInput.into());
+    }
+    units.push(0);
+    Ok(units)
+}
