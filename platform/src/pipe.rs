@@ -39,6 +39,7 @@ impl Writer {
 /// One of this process's standard streams, with no buffer and no lock.
 ///
 /// It blocks even if the host made the descriptor non-blocking. The flag is left alone, because the host may share it.
+/// On Windows that covers overlapped handles, but not pipes in the obsolete `PIPE_NOWAIT` mode.
 #[derive(Debug)]
 pub struct Stream(File);
 
