@@ -80,13 +80,13 @@ fn probes_do_not_see_each_other() {
 fn probe_does_not_turn_away_a_contender() {
     let (_folder, path) = lock_path();
     thread::scope(|scope| {
-        let contender = scope.spawn(|| {
-            for _ in 0..500 {
-                assert!(FileLock::try_acquire(&path).unwrap().is_some());
+        let prober = scope.spawn(|| {
+            for _ in 0..50_000 {
+                is_held(&path).unwrap();
             }
         });
-        while !contender.is_finished() {
-            is_held(&path).unwrap();
+        while !prober.is_finished() {
+            assert!(FileLock::try_acquire(&path).unwrap().is_some());
         }
     });
 }
