@@ -1,0 +1,120 @@
+//! What differs between two policies, in words.
+
+use std::{collections::BTreeSet, fmt};
+
+use serde::Serialize;
+use serde_json::Value;
+
+use crate::{Policy, Server, ServerName};
+
+/// One difference between two policies.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[non_exhaustive]
+pub struct Change {
+    /// What happened.
+    pub kind: ChangeKind,
+    /// The server that it happened to, or none for the settings.
+    pub server: Option<ServerName>,
+    /// The particulars.
+    pub details: Vec<String>,
+}
+
+/// The kind of a [`Change`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum ChangeKind {
+    /// It is new.
+    Added,
+    /// It is gone.
+    Removed,
+    /// It is in both, and differs.
+    Changed,
+}
+
+impl Policy {
+    /// What publishing `next` in place of this policy would change, by name.
+    pub fn changes_to(&self, next: &Self) -> Vec<Change> {
+        let mut changes = Vec::new();
+        if self.settings != next.settings {
+            let details = changed_keys(&self.settings, &next.settings);
+            changes.push(Change {
+                kind: ChangeKind::Changed,
+                server: None,
+                details,
+            });
+        }
+        for name in union(self.servers.keys(), next.servers.keys()) {
+            let (kind, details) = match (self.servers.get(name), next.servers.get(name)) {
+                (None, Some(new)) => (ChangeKind::Added, vec![new.launch.to_string()]),
+                (Some(old), None) => (ChangeKind::Removed, vec![old.launch.to_string()]),
+                (Some(old), Some(new)) if old != new => {
+                    (ChangeKind::Changed, server_details(old, new))
+                }
+                _ => continue,
+            };
+            changes.push(Change {
+                kind,
+                server: Some(name.clone()),
+                details,
+            });
+        }
+        changes
+    }
+}
+
+impl fmt::Display for Change {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let verb = match self.kind {
+            ChangeKind::Added => "add",
+            ChangeKind::Removed => "remove",
+            ChangeKind::Changed => "change",
+        };
+        let subject = self
+            .server
+            .as_ref()
+            .map_or("the settings", ServerName::as_str);
+        write!(f, "{verb} {subject}: {}", self.details.join("; "))
+    }
+}
+
+fn server_details(old: &Server, new: &Server) -> Vec<String> {
+    let mut details = changed_keys(old, new);
+    for tool in union(old.tools.keys(), new.tools.keys()) {
+        let (before, after) = (old.tools.get(tool), new.tools.get(tool));
+        if before != after {
+            details.push(format!(
+                "tool {tool} {} -> {}",
+                or(before, "unlisted"),
+                or(after, "unlisted")
+            ));
+        }
+    }
+    details
+}
+
+/// Compares the canonical forms, so that a key added to the model cannot go unreported.
+fn changed_keys<T: Serialize>(old: &T, new: &T) -> Vec<String> {
+    let members = |value: &T| match serde_json::to_value(value) {
+        Ok(Value::Object(members)) => members,
+        _ => unreachable!("entries serialise to objects"),
+    };
+    let show = |value: Option<&Value>| match value {
+        Some(Value::String(text)) => text.escape_debug().to_string(),
+        other => or(other, "unset"),
+    };
+    let (old, new) = (members(old), members(new));
+    union(old.keys(), new.keys())
+        .into_iter()
+        .filter(|key| *key != "tools" && old.get(*key) != new.get(*key))
+        .map(|key| format!("{key} {} -> {}", show(old.get(key)), show(new.get(key))))
+        .collect()
+}
+
+fn union<T: Ord>(old: impl Iterator<Item = T>, new: impl Iterator<Item = T>) -> BTreeSet<T> {
+    old.chain(new).collect()
+}
+
+fn or(value: Option<impl ToString>, absent: &str) -> String {
+    value.map_or_else(|| absent.to_owned(), |value| value.to_string())
+}

@@ -1,0 +1,162 @@
+//! The effective policy: what one device receives.
+//!
+//! It is lines of JSON: a header, then one line per server, each starting with the server's name.
+//! A reader finds its line by a text search and parses nothing else. The header and each line
+//! list the features that they `require`, so that an older agent denies what it cannot enforce,
+//! and may ignore any other key that it does not know.
+
+use serde::{Deserialize, Serialize};
+
+use crate::{Digest, LeaseError, Policy, Server, ServerName, Settings, Source, VerifiedLease};
+
+const FORMAT: u32 = 1;
+const LINE_START: &str = "\n{\"name\":\"";
+
+/// What this version enforces.
+const FEATURES: &[&str] = &["npm", "pypi", "command", "sha256", "mirrors"];
+
+/// An effective policy together with the verified lease that names it.
+#[derive(Clone, Debug)]
+pub struct VerifiedPolicy {
+    lease: VerifiedLease,
+    text: String,
+    header: Header,
+}
+
+/// Why a verified policy does not grant a server.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[non_exhaustive]
+pub enum Denial {
+    /// There is no such entry.
+    #[error("it is not in your organisation's policy")]
+    NotListed,
+    /// The policy or the entry has a restriction that this agent cannot enforce.
+    #[error("its policy needs `{0}`, which this version of roster cannot enforce")]
+    Unsupported(String),
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+struct Header {
+    format: u32,
+    requires: Vec<String>,
+    settings: Settings,
+}
+
+#[derive(Serialize, Deserialize)]
+struct Entry<Name, Body> {
+    name: Name,
+    requires: Vec<String>,
+    server: Body,
+}
+
+impl Policy {
+    /// The blob that devices download. The same policy always gives the same bytes.
+    pub fn effective(&self) -> Vec<u8> {
+        let settings = self.settings.clone();
+        let mirrored = settings.npm_registry.is_some() || settings.pypi_index.is_some();
+        let requires = mirrored.then(|| "mirrors".to_owned()).into_iter().collect();
+        let mut blob = Vec::new();
+        push_line(
+            &mut blob,
+            &Header {
+                format: FORMAT,
+                requires,
+                settings,
+            },
+        );
+        for (name, server) in &self.servers {
+            push_line(
+                &mut blob,
+                &Entry {
+                    name,
+                    requires: requirements(server),
+                    server,
+                },
+            );
+        }
+        blob
+    }
+}
+
+impl VerifiedPolicy {
+    /// Checks that `blob` is the policy that `lease` names.
+    pub fn new(lease: VerifiedLease, blob: Vec<u8>) -> Result<Self, LeaseError> {
+        if Digest::of(&blob) != lease.claims().policy {
+            return Err(LeaseError::PolicyAltered);
+        }
+        let text = String::from_utf8(blob).map_err(|_| LeaseError::PolicyUnreadable)?;
+        let header = text
+            .lines()
+            .next()
+            .and_then(|line| serde_json::from_str::<Header>(line).ok())
+            .filter(|header| header.format == FORMAT)
+            .ok_or(LeaseError::PolicyUnreadable)?;
+        Ok(Self {
+            lease,
+            text,
+            header,
+        })
+    }
+
+    /// The lease.
+    pub fn lease(&self) -> &VerifiedLease {
+        &self.lease
+    }
+
+    /// The blob, for the cache.
+    pub fn as_bytes(&self) -> &[u8] {
+        self.text.as_bytes()
+    }
+
+    /// The settings.
+    pub fn settings(&self) -> &Settings {
+        &self.header.settings
+    }
+
+    /// The name of every entry, in order.
+    pub fn names(&self) -> impl Iterator<Item = ServerName> {
+        self.text
+            .split(LINE_START)
+            .skip(1)
+            .filter_map(|rest| rest.split('"').next()?.parse().ok())
+    }
+
+    /// The entry for `name`, if it is granted and this version can enforce all of it.
+    pub fn server(&self, name: &ServerName) -> Result<Server, Denial> {
+        supported(&self.header.requires)?;
+        let start =
+            memchr::memmem::find(self.as_bytes(), format!("{LINE_START}{name}\"").as_bytes())
+                .ok_or(Denial::NotListed)?;
+        let line = self.text[start + 1..].lines().next().unwrap_or_default();
+        let unreadable = |_| Denial::Unsupported("a newer form of entry".to_owned());
+        let entry: Entry<&str, &serde_json::value::RawValue> =
+            serde_json::from_str(line).map_err(unreadable)?;
+        supported(&entry.requires)?;
+        serde_json::from_str(entry.server.get()).map_err(unreadable)
+    }
+}
+
+fn requirements(server: &Server) -> Vec<String> {
+    let features: &[&str] = match &server.launch.source {
+        Source::Npm(_) => &["npm"],
+        Source::Pypi(_) => &["pypi"],
+        Source::Command(command) if command.sha256.is_some() => &["command", "sha256"],
+        Source::Command(_) => &["command"],
+    };
+    features.iter().map(|&feature| feature.to_owned()).collect()
+}
+
+fn supported(requires: &[String]) -> Result<(), Denial> {
+    match requires
+        .iter()
+        .find(|feature| !FEATURES.contains(&feature.as_str()))
+    {
+        Some(feature) => Err(Denial::Unsupported(feature.clone())),
+        None => Ok(()),
+    }
+}
+
+fn push_line(blob: &mut Vec<u8>, value: &impl Serialize) {
+    serde_json::to_writer(&mut *blob, value).expect("the model has only text keys");
+    blob.push(b'\n');
+}

@@ -1,0 +1,32 @@
+//! Roster's policy: the model, its validation, decisions, diffs, leases and wire types.
+//!
+//! Nothing here does I/O or reads a clock.
+
+mod diff;
+mod digest;
+mod effective;
+mod invite;
+mod lease;
+pub mod limits;
+mod model;
+mod name;
+mod read;
+mod span;
+mod template;
+pub mod wire;
+
+pub use diff::{Change, ChangeKind};
+pub use digest::Digest;
+pub use effective::{Denial, VerifiedPolicy};
+pub use invite::{Invite, InviteError};
+pub use lease::{
+    KeyError, Lease, LeaseError, Position, PublicKey, SigningKey, Trust, VerifiedLease,
+};
+pub use model::{
+    Access, BySystem, Capability, CommandSource, Decision, Launch, NpmSource, Policy, PypiSource,
+    Risk, Server, Settings, Source, ToolRule,
+};
+pub use name::{InvalidName, ServerName};
+pub use read::{Problem, Problems, Syntax};
+pub use span::{InvalidSpan, Span};
+pub use template::{Template, UnsetVariable};

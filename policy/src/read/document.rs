@@ -1,0 +1,117 @@
+//! The top of the document, and `settings`.
+
+use std::collections::BTreeMap;
+
+use url::{Host, Url};
+
+use super::{
+    cursor::{Cursor, all},
+    server,
+};
+use crate::{Policy, Server, ServerName, Settings, limits};
+
+const KEYS: &[&str] = &[
+    "format", "settings", "servers", "profiles", "guards", "commands", "locks",
+];
+const SETTINGS: &[&str] = &[
+    "mode",
+    "recheck",
+    "push",
+    "valid_for",
+    "npm_registry",
+    "pypi_index",
+    "require_locks",
+    "approvals",
+    "rewrite_project_files",
+    "agent_path",
+    "public_catalog",
+];
+
+pub fn policy(root: &Cursor<'_>) -> Option<Policy> {
+    let fields = root.fields(KEYS)?;
+    fields.refuse_unenforced(&["profiles", "guards", "commands", "locks"]);
+    fields.optional("format", |format| {
+        format.checked(
+            |text| text == "1",
+            "a format that this version of Roster reads; write `format: 1`, or upgrade",
+        )
+    });
+    let settings = fields.optional("settings", settings).unwrap_or_default();
+    let servers =
+        servers(fields.require("servers", "to allow no server at all, write `servers: {}`")?)?;
+    Some(Policy { settings, servers })
+}
+
+fn settings(cursor: &Cursor<'_>) -> Option<Settings> {
+    let fields = cursor.fields(SETTINGS)?;
+    fields.refuse_unenforced(&["agent_path", "public_catalog"]);
+    // The defaults of these describe what Roster does, so they are accepted.
+    fields.optional("mode", |mode| {
+        if mode.is("audit") {
+            mode.refuse_unenforced("mode: audit")
+        } else {
+            mode.choice(&[("enforce", ())])
+        }
+    });
+    for key in ["require_locks", "rewrite_project_files"] {
+        fields.optional(key, |flag| {
+            flag.flag()?.then(|| flag.refuse_unenforced::<()>(key))
+        });
+    }
+    fields.optional("approvals", |count| {
+        (count.parsed::<u32>()? > 0).then(|| count.refuse_unenforced::<()>("approvals"))
+    });
+
+    let defaults = Settings::default();
+    Some(Settings {
+        recheck: fields
+            .optional("recheck", Cursor::parsed)
+            .unwrap_or(defaults.recheck),
+        push: fields
+            .optional("push", Cursor::flag)
+            .unwrap_or(defaults.push),
+        valid_for: fields
+            .optional("valid_for", Cursor::parsed)
+            .unwrap_or(defaults.valid_for),
+        npm_registry: fields.optional("npm_registry", mirror),
+        pypi_index: fields.optional("pypi_index", mirror),
+    })
+}
+
+fn servers(cursor: &Cursor<'_>) -> Option<BTreeMap<ServerName, Server>> {
+    let entries = cursor.entries("a map from each server's name to its entry")?;
+    if entries.len() > limits::SERVERS {
+        return cursor.refuse(format_args!(
+            "{} servers are more than the limit of {}",
+            entries.len(),
+            limits::SERVERS
+        ));
+    }
+    all(entries.iter().map(|(name, entry)| {
+        let name = name.parse().map_or_else(|error| entry.refuse(error), Some);
+        let server = server::server(entry);
+        name.zip(server)
+    }))
+}
+
+fn mirror(cursor: &Cursor<'_>) -> Option<String> {
+    let text = cursor.word()?;
+    let acceptable = Url::parse(text).ok().filter(|url| {
+        let loopback = match url.host() {
+            Some(Host::Domain(name)) => name == "localhost",
+            Some(Host::Ipv4(address)) => address.is_loopback(),
+            Some(Host::Ipv6(address)) => address.is_loopback(),
+            None => false,
+        };
+        let secure = url.scheme() == "https" || (url.scheme() == "http" && loopback);
+        secure
+            && url.username().is_empty()
+            && url.password().is_none()
+            && url.query().is_none()
+            && !text.contains("${")
+    });
+    acceptable.map(String::from).or_else(|| {
+        cursor.refuse("a mirror is an https address (or http on loopback) with no credentials, query or variables; \
+                       each machine signs in with its own npm, uv or pip settings")
+    })
+}

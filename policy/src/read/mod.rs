@@ -1,0 +1,154 @@
+//! Reads a policy as people write it, and reports every fault at once.
+
+mod cursor;
+mod document;
+mod json;
+mod secret;
+mod server;
+mod source;
+mod tools;
+mod tree;
+mod yaml;
+
+use std::{cell::RefCell, fmt};
+
+use serde::{Deserialize, Serialize};
+
+use crate::{Policy, Server, ServerName, limits};
+use cursor::Cursor;
+
+/// More faults than this help nobody, and would make the answer as large as the input.
+const MOST_PROBLEMS: usize = 200;
+
+/// How a document is written.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Syntax {
+    /// YAML 1.2, with anchors and merge keys. Plain JSON is YAML too.
+    Yaml,
+    /// JSON, with comments and trailing commas allowed.
+    Json,
+}
+
+/// One fault in a document. It never repeats a value that looks like a secret.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
+#[non_exhaustive]
+pub struct Problem {
+    /// Where it is, such as `servers.files.version`. Empty for the document as a whole.
+    pub path: String,
+    /// The line, counted from 1.
+    pub line: Option<usize>,
+    /// What is wrong, and what to write instead.
+    pub message: String,
+}
+
+/// Every fault in a document, in the order of its lines. There is at least one.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Problems(Vec<Problem>);
+
+impl Policy {
+    /// Reads and validates a whole document.
+    pub fn read(bytes: &[u8], syntax: Syntax) -> Result<Self, Problems> {
+        read(bytes, syntax, String::new(), document::policy)
+    }
+}
+
+impl Server {
+    /// Reads and validates the entry for `name`.
+    pub fn read(name: &ServerName, bytes: &[u8], syntax: Syntax) -> Result<Self, Problems> {
+        read(bytes, syntax, format!("servers.{name}"), server::server)
+    }
+}
+
+impl Problem {
+    fn at(line: Option<usize>, message: impl Into<String>) -> Self {
+        Self {
+            path: String::new(),
+            line,
+            message: message.into(),
+        }
+    }
+}
+
+impl From<Problems> for Vec<Problem> {
+    fn from(problems: Problems) -> Self {
+        problems.0
+    }
+}
+
+impl fmt::Display for Problem {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        if let Some(line) = self.line {
+            write!(f, "line {line}: ")?;
+        }
+        if !self.path.is_empty() {
+            write!(f, "{}: ", self.path)?;
+        }
+        f.write_str(&self.message)
+    }
+}
+
+impl fmt::Display for Problems {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let lines: Vec<String> = self.0.iter().map(Problem::to_string).collect();
+        f.write_str(&lines.join("\n"))
+    }
+}
+
+impl std::error::Error for Problems {}
+
+fn read<T>(
+    bytes: &[u8],
+    syntax: Syntax,
+    path: String,
+    interpret: impl FnOnce(&Cursor<'_>) -> Option<T>,
+) -> Result<T, Problems> {
+    let root = parse(bytes, syntax).map_err(|problem| Problems(vec![problem]))?;
+    let found = RefCell::new(Vec::new());
+    let value = interpret(&Cursor::new(&root, path, &found));
+    let mut problems = found.into_inner();
+    match value {
+        Some(value) if problems.is_empty() => Ok(value),
+        _ => {
+            problems.sort_by_key(|problem| problem.line);
+            if problems.len() > MOST_PROBLEMS {
+                problems.truncate(MOST_PROBLEMS);
+                problems.push(Problem::at(
+                    None,
+                    "there are more faults; mend these and check again",
+                ));
+            }
+            Err(Problems(problems))
+        }
+    }
+}
+
+fn parse(bytes: &[u8], syntax: Syntax) -> Result<tree::Node, Problem> {
+    if bytes.len() > limits::POLICY_BYTES {
+        let limit = limits::POLICY_BYTES >> 20;
+        return Err(Problem::at(
+            None,
+            format!("the policy is larger than the limit of {limit} MiB"),
+        ));
+    }
+    let (text, _, malformed) = encoding_rs::UTF_8.decode(bytes);
+    if let Some(offset) =
+        text.find(|c| c == '\0' || (malformed && c == char::REPLACEMENT_CHARACTER))
+    {
+        let line = text[..offset].matches('\n').count() + 1;
+        return Err(Problem::at(
+            Some(line),
+            "this is not UTF-8 text; save the file in the UTF-8 encoding",
+        ));
+    }
+    let root = match syntax {
+        Syntax::Yaml => yaml::parse(&text)?,
+        Syntax::Json => json::parse(&text)?,
+    };
+    root.ok_or_else(|| {
+        Problem::at(
+            None,
+            "the document is empty; to allow no server at all, write `servers: {}`",
+        )
+    })
+}

@@ -1,0 +1,251 @@
+//! A server's source and its exact version.
+
+use super::cursor::{Cursor, Fields, all, quoted, shown};
+use crate::{BySystem, CommandSource, NpmSource, PypiSource, Source};
+
+/// Each source, with the keys that belong to it alone.
+const SOURCES: &[(&str, &[&str])] = &[
+    ("npm", &["bin", "install_scripts", "git"]),
+    (
+        "pypi",
+        &["bin", "install_scripts", "git", "extras", "with", "python"],
+    ),
+    ("command", &["sha256"]),
+    ("oci", &["container"]),
+    ("url", &["transport", "headers", "oauth"]),
+    ("connector", &[]),
+];
+const SYSTEMS: &[&str] = &["linux", "macos", "windows"];
+const TAGS: &[&str] = &[
+    "latest", "next", "stable", "current", "newest", "nightly", "canary", "beta", "alpha", "main",
+    "master", "head", "any",
+];
+
+pub fn pin(fields: &Fields<'_>) -> Option<(Source, String)> {
+    let (kind, value) = only_source(fields)?;
+    let source = match kind {
+        "npm" => npm(value, fields).map(Source::Npm),
+        "pypi" => pypi(value, fields).map(Source::Pypi),
+        "command" => command(value, fields).map(Source::Command),
+        _ => return value.refuse_unenforced(kind),
+    };
+    if let Some(git) = fields.written("git").filter(|_| kind != "command") {
+        return git.refuse_unenforced("git");
+    }
+    let version = version(
+        kind,
+        fields.require("version", "pin an exact one, such as `version: 1.4.0`")?,
+    );
+    source.zip(version)
+}
+
+fn only_source<'a, 'f>(fields: &'f Fields<'a>) -> Option<(&'static str, &'f Cursor<'a>)> {
+    let given: Vec<_> = SOURCES
+        .iter()
+        .filter_map(|(kind, own)| Some((*kind, *own, fields.get(kind)?)))
+        .collect();
+    let (kind, own, value) = match given[..] {
+        [only] => only,
+        [] if SOURCES.iter().any(|(kind, _)| fields.is_misspelt(kind)) => return None,
+        [] => {
+            return fields
+                .whole
+                .refuse("there is no source; give one of `npm`, `pypi` or `command`");
+        }
+        _ => {
+            let kinds: Vec<&str> = given.iter().map(|(kind, ..)| *kind).collect();
+            return fields.whole.refuse(format_args!(
+                "a server has exactly one source, but this one has {}; keep one",
+                quoted(&kinds)
+            ));
+        }
+    };
+    let mut foreign: Vec<&str> = SOURCES
+        .iter()
+        .flat_map(|(_, keys)| *keys)
+        .copied()
+        .filter(|key| !own.contains(key))
+        .collect();
+    foreign.sort_unstable();
+    foreign.dedup();
+    for key in foreign {
+        fields.optional(key, |cursor| {
+            cursor.refuse::<()>(format_args!(
+                "`{key}` does not apply to a `{kind}` source; remove it"
+            ))
+        });
+    }
+    Some((kind, value))
+}
+
+fn npm(package: &Cursor<'_>, fields: &Fields<'_>) -> Option<NpmSource> {
+    let bin = fields.optional("bin", program_name);
+    let install_scripts = fields
+        .optional("install_scripts", Cursor::flag)
+        .unwrap_or_default();
+    let package = package.checked(
+        is_npm_name,
+        "an npm package's name, such as `@scope/name`; the version goes under `version`",
+    )?;
+    Some(NpmSource {
+        package,
+        bin,
+        install_scripts,
+    })
+}
+
+fn pypi(package: &Cursor<'_>, fields: &Fields<'_>) -> Option<PypiSource> {
+    let bin = fields.optional("bin", program_name);
+    let install_scripts = fields
+        .optional("install_scripts", Cursor::flag)
+        .unwrap_or_default();
+    let extras = fields.optional("extras", |list| {
+        list.list(|item| item.checked(is_python_name, "the name of an extra"))
+    });
+    let with = fields.optional("with", |list| {
+        list.list(|item| {
+            item.checked(
+                is_requirement,
+                "a package with optional bounds, such as `mcp<2`",
+            )
+        })
+    });
+    let is_release = |text: &str| text.split('.').all(|part| part.parse::<u16>().is_ok());
+    let python = fields.optional("python", |python| {
+        python.checked(is_release, "a version of Python, such as `3.12`")
+    });
+    let package = package.checked(
+        is_python_name,
+        "a PyPI package's name; the version goes under `version`, and extras under `extras`",
+    )?;
+    let words: Vec<&str> = package
+        .split(['-', '_', '.'])
+        .filter(|word| !word.is_empty())
+        .collect();
+    Some(PypiSource {
+        package: words.join("-").to_lowercase(),
+        bin,
+        extras: extras.unwrap_or_default(),
+        with: with.unwrap_or_default(),
+        python,
+        install_scripts,
+    })
+}
+
+fn command(program: &Cursor<'_>, fields: &Fields<'_>) -> Option<CommandSource> {
+    // An empty `sha256:` is refused: read as absent, it would drop the check.
+    let sha256 = fields
+        .written("sha256")
+        .and_then(|digest| by_system(digest, Cursor::parsed));
+    let program = by_system(program, |path| {
+        if path.word()?.contains("${") {
+            return path.refuse("variables are not expanded in `command`, since they would let a machine choose what runs; write the path");
+        }
+        path.checked(
+            is_program,
+            "an absolute path or a bare program name; arguments go under `args`",
+        )
+    })?;
+    Some(CommandSource { program, sha256 })
+}
+
+fn by_system<'a, T>(
+    cursor: &Cursor<'a>,
+    read: impl Fn(&Cursor<'a>) -> Option<T>,
+) -> Option<BySystem<T>> {
+    if !cursor.is_map() {
+        return read(cursor).map(BySystem::Same);
+    }
+    if cursor.is_empty() {
+        return cursor.refuse(format_args!(
+            "give a value for at least one of {}",
+            quoted(SYSTEMS)
+        ));
+    }
+    let fields = cursor.fields(SYSTEMS)?;
+    let given = SYSTEMS
+        .iter()
+        .filter_map(|system| Some((*system, fields.written(system)?)));
+    all(given.map(|(system, value)| Some((system.to_owned(), read(value)?)))).map(BySystem::Each)
+}
+
+fn version(kind: &str, cursor: &Cursor<'_>) -> Option<String> {
+    let text = cursor.word()?;
+    let lower = text.to_lowercase();
+    let is_range = text.contains(['^', '~', '<', '>', '=', '*', '|', ',', ' '])
+        || lower.split('.').take(3).any(|part| part == "x");
+    let fault = match kind {
+        _ if TAGS.contains(&lower.as_str()) => "is a tag, which can move",
+        _ if is_range => "is a range, not one version",
+        _ if text.contains("${") => "holds a variable, which a machine could change",
+        _ if text.len() > 128 => "is longer than 128 characters",
+        "npm" if semver::Version::parse(text).is_err() => {
+            "is not an exact npm version, which has three numbers and no `v`"
+        }
+        "pypi" if text.parse::<pep440_rs::Version>().is_err() => {
+            "is not an exact PyPI version (PEP 440)"
+        }
+        _ => return Some(text.to_owned()),
+    };
+    cursor.refuse(format_args!(
+        "`{}` {fault}; pin an exact version, such as `1.4.0`",
+        shown(text)
+    ))
+}
+
+fn program_name(cursor: &Cursor<'_>) -> Option<String> {
+    cursor.checked(is_plain_name, "the name of one of the package's programs")
+}
+
+fn is_npm_name(text: &str) -> bool {
+    // npm reads a name that ends like an archive as a path.
+    let is_archive = [".tgz", ".tar", ".tar.gz"]
+        .iter()
+        .any(|ending| text.to_lowercase().ends_with(ending));
+    let is_name = match text.strip_prefix('@') {
+        Some(scoped) => scoped
+            .split_once('/')
+            .is_some_and(|(scope, name)| is_plain_name(scope) && is_plain_name(name)),
+        None => is_plain_name(text),
+    };
+    is_name && !is_archive && text.len() <= 214
+}
+
+/// A name that no installer can take for a flag or a path.
+fn is_plain_name(text: &str) -> bool {
+    text.starts_with(|c: char| c.is_ascii_alphanumeric() || c == '_')
+        && text
+            .bytes()
+            .all(|byte| byte.is_ascii_alphanumeric() || b"._-".contains(&byte))
+}
+
+fn is_python_name(text: &str) -> bool {
+    let is_edge = |c: char| c.is_ascii_alphanumeric();
+    let is_archive = [".whl", ".zip", ".tar", ".gz", ".tgz"]
+        .iter()
+        .any(|ending| text.ends_with(ending));
+    is_plain_name(text) && text.starts_with(is_edge) && text.ends_with(is_edge) && !is_archive
+}
+
+fn is_requirement(text: &str) -> bool {
+    let (package, bounds) =
+        text.split_at(text.find(['<', '>', '=', '!', '~']).unwrap_or(text.len()));
+    let package = package.trim_end();
+    let named = match package
+        .strip_suffix(']')
+        .and_then(|rest| rest.split_once('['))
+    {
+        Some((name, extras)) => {
+            is_python_name(name) && extras.split(',').all(|extra| is_python_name(extra.trim()))
+        }
+        None => is_python_name(package),
+    };
+    named && bounds.parse::<pep440_rs::VersionSpecifiers>().is_ok()
+}
+
+/// A relative path is refused, since it would run whatever the open project holds.
+fn is_program(text: &str) -> bool {
+    let on_drive =
+        matches!(text.as_bytes(), [drive, b':', b'\\' | b'/', ..] if drive.is_ascii_alphabetic());
+    text.starts_with('/') || text.starts_with("\\\\") || on_drive || is_plain_name(text)
+}

@@ -1,0 +1,74 @@
+//! A server's `tools`.
+
+use std::collections::BTreeMap;
+
+use super::cursor::{Cursor, all, is_invisible};
+use crate::{Access, Decision, ToolRule, limits};
+
+pub const ADVICE: &str =
+    "list each allowed tool with its access, such as `tools: { search: read }`";
+
+const LONGEST_NAME: usize = 128;
+
+const SHORT_FORMS: &[(&str, (Option<Access>, Decision))] = &[
+    ("read", (Some(Access::Read), Decision::Allow)),
+    ("write", (Some(Access::Write), Decision::Allow)),
+    ("deny", (None, Decision::Deny)),
+];
+
+pub fn tools(cursor: &Cursor<'_>) -> Option<BTreeMap<String, ToolRule>> {
+    if cursor.is_empty() {
+        return cursor.refuse(format_args!(
+            "no tools are listed, so nothing could be called; {ADVICE}"
+        ));
+    }
+    if !cursor.is_map() {
+        return cursor.refuse(format_args!(
+            "tools are a map, and there are no wildcards; {ADVICE}"
+        ));
+    }
+    let entries = cursor.entries("a map")?;
+    if entries.len() > limits::TOOLS {
+        return cursor.refuse(format_args!(
+            "{} tools are more than the limit of {}",
+            entries.len(),
+            limits::TOOLS
+        ));
+    }
+    all(entries.iter().map(|(name, entry)| {
+        if name.contains(['*', '?']) {
+            return entry.refuse("wildcards are not allowed, since a new version could add any tool; list each tool by name");
+        }
+        if name.is_empty() || name.len() > LONGEST_NAME || name.contains(is_invisible) {
+            return entry.refuse(format_args!("a tool's name is 1 to {LONGEST_NAME} visible characters"));
+        }
+        Some(((*name).to_owned(), rule(entry)?))
+    }))
+}
+
+fn rule(cursor: &Cursor<'_>) -> Option<ToolRule> {
+    if cursor.is_null() {
+        return cursor.refuse("say what the tool may do: `read`, `write` or `deny`");
+    }
+    if !cursor.is_map() {
+        let (access, decision) = cursor.choice(SHORT_FORMS)?;
+        return Some(ToolRule { access, decision });
+    }
+    let fields = cursor.fields(&["access", "decision", "arguments", "varies"])?;
+    fields.refuse_unenforced(&["arguments", "varies"]);
+    // An empty `decision:` is refused: read as absent, it would allow the tool.
+    let decision = match fields.written("decision") {
+        Some(decision) if decision.is("ask") => decision.refuse_unenforced("decision: ask"),
+        Some(decision) => decision.choice(Decision::WORDS),
+        None if fields.is_misspelt("decision") => None,
+        None => Some(Decision::Allow),
+    };
+    let access = fields.optional("access", |access| access.choice(Access::WORDS));
+    if decision? == Decision::Allow {
+        fields.require("access", "write `read` or `write`")?;
+    }
+    Some(ToolRule {
+        access,
+        decision: decision?,
+    })
+}

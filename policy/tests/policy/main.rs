@@ -1,0 +1,21 @@
+//! The policy crate, through its public interface.
+
+mod diff;
+mod lease;
+mod reading;
+mod refusals;
+mod template;
+
+use mcp_roster_policy::{Policy, Syntax};
+
+const FILES: &str = r#"servers:
+  files:
+    npm: "@modelcontextprotocol/server-filesystem"
+    version: 2026.8.31
+    tools:
+      read_text_file: read
+"#;
+
+fn yaml(text: &str) -> Policy {
+    Policy::read(text.as_bytes(), Syntax::Yaml).unwrap_or_else(|problems| panic!("{problems}"))
+}
