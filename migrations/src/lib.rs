@@ -1,0 +1,33 @@
+//! The Roster registry's database schema, as steps for each engine.
+//!
+//! A released step is never edited: databases record its checksum.
+
+use sqlx::{
+    SqlStr,
+    migrate::{Migration, MigrationType, Migrator},
+};
+
+/// Each step's name, then its SQL for SQLite and for PostgreSQL. Its place is its version.
+const STEPS: &[(&str, &str, &str)] = &[(
+    "registry",
+    include_str!("../sqlite/0001_registry.sql"),
+    include_str!("../postgres/0001_registry.sql"),
+)];
+
+/// The steps for SQLite.
+pub fn sqlite() -> Migrator {
+    migrator(STEPS.iter().map(|&(name, sql, _)| (name, sql)))
+}
+
+/// The steps for PostgreSQL.
+pub fn postgres() -> Migrator {
+    migrator(STEPS.iter().map(|&(name, _, sql)| (name, sql)))
+}
+
+fn migrator(steps: impl Iterator<Item = (&'static str, &'static str)>) -> Migrator {
+    let migrations = (1..).zip(steps).map(|(version, (name, sql))| {
+        let sql = SqlStr::from_static(sql);
+        Migration::new(version, name.into(), MigrationType::Simple, sql, false)
+    });
+    Migrator::with_migrations(migrations.collect())
+}

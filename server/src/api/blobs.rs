@@ -1,0 +1,64 @@
+//! Effective policies, by digest.
+
+use axum::{
+    extract::State,
+    http::{StatusCode, header},
+    response::{IntoResponse, Response},
+};
+use mcp_roster_policy::Digest;
+use utoipa_axum::routes;
+
+use super::{
+    Routes, Shared,
+    conditional::{Reader, quoted},
+    extract::{Bearer, Path},
+    problem::{Refusal, Result},
+};
+use crate::auth::Device;
+
+pub fn routes() -> Routes {
+    Routes::new().routes(routes!(get_blob))
+}
+
+/// Download an effective policy
+///
+/// The blob that a lease names: lines of JSON, compressed if the client accepts gzip. Only those of
+/// the last few revisions are kept.
+#[utoipa::path(
+    get, path = "/v1/blobs/{sha256}", tag = "Devices", security(("device" = [])),
+    params(("sha256" = String, Path, description = "The lease's `policy` claim", pattern = "^[0-9a-f]{64}$")),
+    responses(
+        (status = 200, description = "The blob", body = String, content_type = "application/x-ndjson"),
+        (status = 304),
+        (status = 404),
+    ),
+)]
+async fn get_blob(
+    _: Bearer<Device>,
+    State(registry): State<Shared>,
+    Path(digest): Path<Digest>,
+    reader: Reader,
+) -> Result<Response> {
+    let blob = registry.distributor.blob(digest).await?.ok_or_else(|| {
+        Refusal::not_found("no recent revision has that blob; sync again for a current lease")
+    })?;
+    let (tag, encoding, bytes) = if reader.accepts_gzip() {
+        let encoding = [(header::CONTENT_ENCODING, "gzip")];
+        (format!("{digest}-gzip"), Some(encoding), &blob.gzip)
+    } else {
+        (digest.to_string(), None, &blob.plain)
+    };
+    let headers = [
+        (header::ETAG, &*quoted(&tag)),
+        (
+            header::CACHE_CONTROL,
+            "private, max-age=31536000, immutable",
+        ),
+        (header::VARY, "accept-encoding"),
+    ];
+    if reader.has(&tag) {
+        return Ok((StatusCode::NOT_MODIFIED, headers).into_response());
+    }
+    let media_type = [(header::CONTENT_TYPE, "application/x-ndjson")];
+    Ok((headers, encoding, media_type, bytes.clone()).into_response())
+}

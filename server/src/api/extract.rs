@@ -1,0 +1,68 @@
+//! Reads permits and parameters from a request's head, refusing with a problem document.
+//!
+//! A handler names its permit first, so that a stranger learns nothing and has no body read.
+
+use std::{fmt::Display, str::FromStr};
+
+use axum::{
+    extract::{self, FromRequestParts},
+    http::{header, request::Parts},
+};
+use serde::de::DeserializeOwned;
+
+use super::{
+    Shared,
+    problem::{Refusal, Result},
+};
+use crate::auth::{self, Permit};
+
+/// The permit that the request's bearer token earns.
+pub struct Bearer<P>(pub P);
+
+/// The route's one path parameter.
+pub struct Path<T>(pub T);
+
+/// The query string.
+pub struct Query<T>(pub T);
+
+impl<P: Permit> FromRequestParts<Shared> for Bearer<P> {
+    type Rejection = Refusal;
+
+    async fn from_request_parts(parts: &mut Parts, registry: &Shared) -> Result<Self> {
+        let secret = parts
+            .headers
+            .get(header::AUTHORIZATION)
+            .and_then(|value| value.to_str().ok()?.split_once(' '))
+            .filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer"))
+            .map(|(_, secret)| secret.trim());
+        Ok(Self(auth::authenticate(&registry.store, secret).await?))
+    }
+}
+
+impl<T: FromStr<Err: Display>> FromRequestParts<Shared> for Path<T> {
+    type Rejection = Refusal;
+
+    async fn from_request_parts(parts: &mut Parts, registry: &Shared) -> Result<Self> {
+        let text = extract::Path::<String>::from_request_parts(parts, registry)
+            .await
+            .map_err(|rejection| Refusal::malformed("path", rejection.body_text()))?;
+        let value = text
+            .parse()
+            .map_err(|error| Refusal::malformed("path", error))?;
+        Ok(Self(value))
+    }
+}
+
+impl<T: DeserializeOwned> FromRequestParts<Shared> for Query<T> {
+    type Rejection = Refusal;
+
+    async fn from_request_parts(parts: &mut Parts, _: &Shared) -> Result<Self> {
+        match extract::Query::try_from_uri(&parts.uri) {
+            Ok(extract::Query(value)) => Ok(Self(value)),
+            Err(rejection) => {
+                let cause = std::error::Error::source(&rejection).unwrap_or(&rejection);
+                Err(Refusal::malformed("query", cause))
+            }
+        }
+    }
+}

@@ -1,0 +1,70 @@
+//! The HTTP API: a module per resource, each registering its routes and their description together.
+
+mod audit;
+mod blobs;
+mod body;
+mod conditional;
+mod docs;
+mod enroll;
+mod extract;
+mod health;
+mod invites;
+mod keys;
+mod page;
+mod policy;
+mod problem;
+mod request_log;
+mod revisions;
+mod servers;
+mod spec;
+mod sync;
+
+use std::sync::Arc;
+
+use axum::{Router, middleware};
+use utoipa_axum::router::OpenApiRouter;
+
+use crate::{
+    address::PublicUrl,
+    distribution::{Distributor, Issuer},
+    store::Store,
+    tasks::Tasks,
+};
+
+/// All that handlers share.
+pub struct Registry {
+    pub store: Store,
+    pub distributor: Arc<Distributor>,
+    pub issuer: Issuer,
+    /// The private CA that machines must trust, in PEM form.
+    pub ca: Option<String>,
+    pub public_url: PublicUrl,
+    pub tasks: Tasks,
+}
+
+type Shared = Arc<Registry>;
+type Routes = OpenApiRouter<Shared>;
+
+/// Every route.
+pub fn router(registry: Shared) -> Router {
+    Router::from(routes())
+        .fallback(problem::no_such_route)
+        .method_not_allowed_fallback(problem::wrong_method)
+        .layer(middleware::from_fn(request_log::record))
+        .with_state(registry)
+}
+
+fn routes() -> Routes {
+    Routes::with_openapi(spec::outline())
+        .merge(policy::routes())
+        .merge(servers::routes())
+        .merge(revisions::routes())
+        .merge(invites::routes())
+        .merge(audit::routes())
+        .merge(enroll::routes())
+        .merge(sync::routes())
+        .merge(blobs::routes())
+        .merge(keys::routes())
+        .merge(health::routes())
+        .merge(docs::routes())
+}

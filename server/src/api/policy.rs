@@ -1,0 +1,80 @@
+//! The policy as one document.
+
+use axum::{Json, extract::State, response::Response};
+use mcp_roster_policy::{Policy, limits, wire::Published};
+use utoipa_axum::routes;
+
+use super::{
+    Routes, Shared, body::Document, conditional::Reader, extract::Bearer, problem::Result,
+};
+use crate::{
+    auth::Admin,
+    publishing::{self, Edit, Precondition},
+    tasks::blocking,
+};
+
+pub fn routes() -> Routes {
+    Routes::new().routes(routes!(get_policy, put_policy))
+}
+
+/// Publishes `edit`, whether or not the client stays for the answer.
+pub async fn publish(
+    registry: Shared,
+    admin: Admin,
+    edit: Edit,
+    precondition: Precondition,
+) -> Result<Json<Published>> {
+    let tasks = registry.tasks.clone();
+    let work = async move {
+        let (store, distributor) = (&registry.store, &registry.distributor);
+        publishing::publish(store, distributor, &admin, edit, &precondition).await
+    };
+    let mut published = Published::default();
+    published.revision = tasks.complete(work).await?;
+    Ok(Json(published))
+}
+
+/// Read the policy
+///
+/// The answer is the canonical form, which can be published again unchanged. It is YAML if
+/// `Accept` prefers that. Its `ETag` is the revision. A new registry is at revision 0.
+#[utoipa::path(
+    get, path = "/v1/policy", tag = "Policy", security(("admin" = [])),
+    responses(
+        (status = 200, description = "The policy", content(
+            (ref("#/components/schemas/Policy") = "application/json"),
+            (ref("#/components/schemas/Policy") = "application/yaml"),
+        )),
+        (status = 304),
+    ),
+)]
+async fn get_policy(
+    _: Bearer<Admin>,
+    State(registry): State<Shared>,
+    reader: Reader,
+) -> Result<Response> {
+    let current = registry.distributor.latest().await?;
+    blocking(move || reader.document(current.head.revision, &current.policy)).await
+}
+
+/// Publish a policy
+///
+/// Replaces the whole policy. The body is read as JSON if `Content-Type` names JSON, and otherwise
+/// as YAML. A policy that changes nothing makes no revision, so sending one again is safe.
+#[utoipa::path(
+    put, path = "/v1/policy", tag = "Policy", security(("admin" = [])),
+    request_body(content(
+        (ref("#/components/schemas/Policy") = "application/json"),
+        (ref("#/components/schemas/Policy") = "application/yaml"),
+    )),
+    responses((status = 200, description = "It is in force", body = Published), (status = 412)),
+)]
+async fn put_policy(
+    Bearer(admin): Bearer<Admin>,
+    State(registry): State<Shared>,
+    precondition: Precondition,
+    document: Document<{ limits::POLICY_BYTES }>,
+) -> Result<Json<Published>> {
+    let policy = document.read(Policy::read).await?;
+    publish(registry, admin, Edit::Replace(policy), precondition).await
+}

@@ -1,0 +1,274 @@
+//! Turns every error into an RFC 9457 problem document. Causes go only to the log.
+
+use std::fmt::Display;
+
+use axum::{
+    Json,
+    http::{HeaderValue, Method, StatusCode, header},
+    response::{IntoResponse, Response},
+};
+use mcp_roster_policy::{Problems, ServerName, limits, wire::ProblemDocument};
+
+use crate::{
+    auth::{AuthError, Kind},
+    clock,
+    distribution::SyncError,
+    publishing::PublishError,
+    store::StoreError,
+};
+
+pub const MEDIA_TYPE: &str = "application/problem+json";
+const RETRY_AFTER: HeaderValue = HeaderValue::from_static("5");
+/// Parsers quote what they could not read, which may be most of a megabyte.
+const LONGEST_CAUSE: usize = 300;
+
+/// A refused request.
+pub struct Refusal(Box<Inner>);
+
+pub type Result<T> = std::result::Result<T, Refusal>;
+
+/// A refusal's `type` and its cause, attached to the response for the request log.
+#[derive(Clone)]
+pub struct Logged {
+    pub kind: &'static str,
+    pub cause: Option<String>,
+}
+
+struct Inner {
+    status: StatusCode,
+    document: ProblemDocument,
+    logged: Logged,
+}
+
+/// The answer to a path that no route has.
+pub async fn no_such_route() -> Refusal {
+    Refusal::not_found("there is no such route; /docs lists them all")
+}
+
+/// The answer to a method that a route lacks.
+pub async fn wrong_method(method: Method) -> Refusal {
+    let detail = format!("this route does not take {method}; the Allow header lists what it takes");
+    Refusal::new(StatusCode::METHOD_NOT_ALLOWED, "method-not-allowed", detail)
+}
+
+impl Refusal {
+    /// `kind` is words joined by hyphens. It gives the document's `type` and its `title`.
+    pub fn new(status: StatusCode, kind: &'static str, detail: impl Into<String>) -> Self {
+        let mut document = ProblemDocument::default();
+        document.kind = format!("urn:roster:problem:{kind}");
+        document.title = kind.replace('-', " ");
+        document.title[..1].make_ascii_uppercase();
+        document.status = status.as_u16();
+        document.detail = detail.into();
+        let logged = Logged { kind, cause: None };
+        Self(Box::new(Inner {
+            status,
+            document,
+            logged,
+        }))
+    }
+
+    pub fn not_found(detail: impl Into<String>) -> Self {
+        Self::new(StatusCode::NOT_FOUND, "not-found", detail)
+    }
+
+    pub fn no_such_server(name: &ServerName) -> Self {
+        Self::not_found(format!(
+            "the policy has no server `{name}`; GET /v1/servers lists them"
+        ))
+    }
+
+    /// Some `part` of the request cannot be read.
+    pub fn malformed(part: &str, cause: impl Display) -> Self {
+        let cause = shortened(cause);
+        let detail =
+            format!("the {part} cannot be read: {cause}; /docs shows what this route takes");
+        Self::new(StatusCode::BAD_REQUEST, "malformed-request", detail)
+    }
+
+    /// Some `part` of the request can be read, but breaks a rule.
+    pub fn invalid(part: &str, cause: impl Display) -> Self {
+        let detail = format!("{part} is invalid: {}", shortened(cause));
+        Self::new(StatusCode::UNPROCESSABLE_ENTITY, "invalid-request", detail)
+    }
+
+    pub fn too_large(what: &str, limit: usize) -> Self {
+        let detail = format!(
+            "{what} is larger than the limit of {} MiB; send less",
+            limit >> 20
+        );
+        Self::new(StatusCode::PAYLOAD_TOO_LARGE, "too-large", detail)
+    }
+
+    pub fn internal(cause: impl Display) -> Self {
+        let detail = "the registry failed; its operator will find the cause in its log";
+        Self::new(StatusCode::INTERNAL_SERVER_ERROR, "internal-error", detail).because(cause)
+    }
+
+    fn because(mut self, cause: impl Display) -> Self {
+        self.0.logged.cause = Some(cause.to_string());
+        self
+    }
+}
+
+impl IntoResponse for Refusal {
+    fn into_response(self) -> Response {
+        let Inner {
+            status,
+            document,
+            logged,
+        } = *self.0;
+        let fixed = [
+            (header::CONTENT_TYPE, MEDIA_TYPE),
+            (header::CACHE_CONTROL, "no-store"),
+        ];
+        let mut response = (status, fixed, Json(document)).into_response();
+        let headers = response.headers_mut();
+        if status == StatusCode::UNAUTHORIZED {
+            headers.insert(header::WWW_AUTHENTICATE, HeaderValue::from_static("Bearer"));
+        } else if status == StatusCode::SERVICE_UNAVAILABLE {
+            headers.insert(header::RETRY_AFTER, RETRY_AFTER);
+        }
+        response.extensions_mut().insert(logged);
+        response
+    }
+}
+
+impl From<StoreError> for Refusal {
+    fn from(error: StoreError) -> Self {
+        match error {
+            StoreError::Unavailable(_) => {
+                let detail = "the registry cannot reach its database; try again shortly";
+                Self::new(
+                    StatusCode::SERVICE_UNAVAILABLE,
+                    "database-unavailable",
+                    detail,
+                )
+                .because(error)
+            }
+            StoreError::Unexpected(_) => Self::internal(error),
+        }
+    }
+}
+
+impl From<SyncError> for Refusal {
+    fn from(error: SyncError) -> Self {
+        match error {
+            SyncError::Store(error) => error.into(),
+            SyncError::Key(error) => Self::internal(error),
+        }
+    }
+}
+
+impl From<Problems> for Refusal {
+    fn from(problems: Problems) -> Self {
+        let detail =
+            "the policy is invalid, so nothing was changed; mend each fault and send it again";
+        let mut refusal = Self::new(StatusCode::UNPROCESSABLE_ENTITY, "invalid-policy", detail);
+        refusal.0.document.errors = problems.into();
+        refusal
+    }
+}
+
+impl From<PublishError> for Refusal {
+    fn from(error: PublishError) -> Self {
+        match error {
+            PublishError::Stale { revision, changes } => {
+                let detail = format!(
+                    "nothing was changed, because what you read is no longer current: the policy is at \
+                     revision {revision}; read it again and redo your change"
+                );
+                let mut refusal = Self::new(
+                    StatusCode::PRECONDITION_FAILED,
+                    "precondition-failed",
+                    detail,
+                );
+                refusal.0.document.changes = changes;
+                refusal
+            }
+            PublishError::NoSuchServer(name) => Self::no_such_server(&name),
+            PublishError::TooManyServers => {
+                let detail = format!(
+                    "the policy would have more than the limit of {} servers; remove one first",
+                    limits::SERVERS
+                );
+                Self::new(StatusCode::UNPROCESSABLE_ENTITY, "too-many-servers", detail)
+            }
+            PublishError::TooLarge => Self::too_large(
+                "the policy that machines would download",
+                limits::POLICY_BYTES,
+            ),
+            PublishError::Store(error) => error.into(),
+        }
+    }
+}
+
+impl From<AuthError> for Refusal {
+    fn from(error: AuthError) -> Self {
+        let unauthorized = |kind, detail: String| Self::new(StatusCode::UNAUTHORIZED, kind, detail);
+        match error {
+            AuthError::Missing { wanted } => unauthorized(
+                "missing-token",
+                format!(
+                    "this route needs {}; send it as `Authorization: Bearer TOKEN`",
+                    needed(wanted)
+                ),
+            ),
+            AuthError::Unknown { wanted } => unauthorized(
+                "unknown-token",
+                format!(
+                    "this registry does not know that {}; {}",
+                    noun(wanted),
+                    remedy(wanted)
+                ),
+            ),
+            AuthError::Expired { kind, at } => unauthorized(
+                "expired-token",
+                format!(
+                    "the {} expired at {}; {}",
+                    noun(kind),
+                    clock::rfc3339(at),
+                    remedy(kind)
+                ),
+            ),
+            AuthError::UsedUp => unauthorized(
+                "invite-used-up",
+                format!("the invite is used up; {}", remedy(Kind::Invite)),
+            ),
+            AuthError::WrongKind { wanted } => Self::new(
+                StatusCode::FORBIDDEN,
+                "wrong-kind-of-token",
+                format!("that token is of the wrong kind; send {}", needed(wanted)),
+            ),
+            AuthError::Invalid { field, rule } => Self::invalid(&format!("`{field}`"), rule),
+            AuthError::Store(error) => error.into(),
+        }
+    }
+}
+
+fn shortened(cause: impl Display) -> String {
+    cause.to_string().chars().take(LONGEST_CAUSE).collect()
+}
+
+fn noun(kind: Kind) -> &'static str {
+    match kind {
+        Kind::Admin | Kind::Device => "token",
+        Kind::Invite => "invite",
+    }
+}
+
+fn needed(kind: Kind) -> &'static str {
+    match kind {
+        Kind::Admin => "an admin token",
+        Kind::Device => "a device's token",
+        Kind::Invite => "an invite's secret",
+    }
+}
+
+fn remedy(kind: Kind) -> &'static str {
+    match kind {
+        Kind::Admin => "make one with `roster-server admin-token --for PERSON`",
+        Kind::Device => "enrol this machine again with a new invite",
+        Kind::Invite => "ask an admin for a new one",
+    }
+}

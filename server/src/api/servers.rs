@@ -1,0 +1,156 @@
+//! The policy's servers, one at a time.
+
+use std::ops::Bound;
+
+use axum::{Json, extract::State, response::Response};
+use mcp_roster_policy::{Policy, Server, ServerName, limits, wire::Published};
+use serde::Serialize;
+use utoipa::{ToSchema, openapi::Ref};
+use utoipa_axum::routes;
+
+use super::{
+    Routes, Shared,
+    body::Document,
+    conditional::Reader,
+    extract::{Bearer, Path, Query},
+    page::{Page, Paging},
+    policy::publish,
+    problem::{Refusal, Result},
+};
+use crate::{
+    auth::Admin,
+    publishing::{Edit, Precondition},
+    tasks::blocking,
+};
+
+pub fn routes() -> Routes {
+    Routes::new().routes(routes!(list_servers)).routes(routes!(
+        get_server,
+        put_server,
+        delete_server
+    ))
+}
+
+/// A server with its name.
+#[derive(Serialize, ToSchema)]
+struct NamedServer {
+    #[schema(schema_with = name_schema)]
+    name: ServerName,
+    #[schema(schema_with = server_schema)]
+    server: Server,
+}
+
+/// List the servers
+///
+/// In the order of their names.
+#[utoipa::path(
+    get, path = "/v1/servers", tag = "Policy", security(("admin" = [])), params(Paging),
+    responses((status = 200, description = "A page", body = inline(Page<NamedServer>)), (status = 304)),
+)]
+async fn list_servers(
+    _: Bearer<Admin>,
+    State(registry): State<Shared>,
+    Query(paging): Query<Paging>,
+    reader: Reader,
+) -> Result<Response> {
+    let (after, limit) = (paging.cursor()?, paging.limit()?);
+    let current = registry.distributor.latest().await?;
+    blocking(move || reader.json(&page(&current.policy, after, limit))).await
+}
+
+/// Read one server
+///
+/// Its `ETag` is the revision that last changed this entry.
+#[utoipa::path(
+    get, path = "/v1/servers/{name}", tag = "Policy", security(("admin" = [])),
+    params(("name" = String, Path, description = "The server's name", pattern = "^[a-z0-9][a-z0-9-]{0,31}$")),
+    responses(
+        (status = 200, description = "Its entry", content(
+            (ref("#/components/schemas/Server") = "application/json"),
+            (ref("#/components/schemas/Server") = "application/yaml"),
+        )),
+        (status = 304),
+        (status = 404),
+    ),
+)]
+async fn get_server(
+    _: Bearer<Admin>,
+    State(registry): State<Shared>,
+    Path(name): Path<ServerName>,
+    reader: Reader,
+) -> Result<Response> {
+    let current = registry.distributor.latest().await?;
+    let form = registry
+        .store
+        .server_form(&name, current.head.revision)
+        .await?;
+    let found = form.zip(current.policy.servers.get(&name));
+    let (form, server) = found.ok_or_else(|| Refusal::no_such_server(&name))?;
+    reader.document(form.added_in, server)
+}
+
+/// Add or replace one server
+///
+/// `If-Match` takes the entry's own `ETag`, so changes to other servers do not get in the way.
+/// `If-None-Match: *` refuses to replace one.
+#[utoipa::path(
+    put, path = "/v1/servers/{name}", tag = "Policy", security(("admin" = [])),
+    params(("name" = String, Path, description = "The server's name", pattern = "^[a-z0-9][a-z0-9-]{0,31}$")),
+    request_body(content(
+        (ref("#/components/schemas/Server") = "application/json"),
+        (ref("#/components/schemas/Server") = "application/yaml"),
+    )),
+    responses((status = 200, description = "It is in force", body = Published), (status = 412)),
+)]
+async fn put_server(
+    Bearer(admin): Bearer<Admin>,
+    State(registry): State<Shared>,
+    Path(name): Path<ServerName>,
+    precondition: Precondition,
+    document: Document<{ limits::REQUEST_BYTES }>,
+) -> Result<Json<Published>> {
+    let read = move |bytes: &[u8], syntax| {
+        Server::read(&name, bytes, syntax).map(|server| Edit::PutServer(name, Box::new(server)))
+    };
+    publish(registry, admin, document.read(read).await?, precondition).await
+}
+
+/// Remove one server
+///
+/// Removing it again succeeds and makes no revision. A name that the policy never had is 404.
+#[utoipa::path(
+    delete, path = "/v1/servers/{name}", tag = "Policy", security(("admin" = [])),
+    params(("name" = String, Path, description = "The server's name", pattern = "^[a-z0-9][a-z0-9-]{0,31}$")),
+    responses((status = 200, description = "It is gone", body = Published), (status = 404), (status = 412)),
+)]
+async fn delete_server(
+    Bearer(admin): Bearer<Admin>,
+    State(registry): State<Shared>,
+    Path(name): Path<ServerName>,
+    precondition: Precondition,
+) -> Result<Json<Published>> {
+    publish(registry, admin, Edit::DeleteServer(name), precondition).await
+}
+
+fn page(policy: &Policy, after: Option<ServerName>, limit: usize) -> Page<NamedServer> {
+    let start = after.map_or(Bound::Unbounded, Bound::Excluded);
+    let mut rest = policy.servers.range((start, Bound::Unbounded));
+    let named = |(name, server): (&ServerName, &Server)| NamedServer {
+        name: name.clone(),
+        server: server.clone(),
+    };
+    let items: Vec<_> = rest.by_ref().take(limit).map(named).collect();
+    let next_cursor = rest
+        .next()
+        .and(items.last())
+        .map(|last| last.name.to_string());
+    Page { items, next_cursor }
+}
+
+fn name_schema() -> Ref {
+    Ref::from_schema_name("ServerName")
+}
+
+fn server_schema() -> Ref {
+    Ref::from_schema_name("Server")
+}

@@ -1,0 +1,137 @@
+//! The OpenAPI description: what the handlers declare, and what all routes of a kind share.
+
+use std::sync::LazyLock;
+
+use mcp_roster_policy::wire::ProblemDocument;
+use serde_json::{Map, Value, json};
+use utoipa::OpenApi;
+
+use super::problem;
+
+/// The whole description.
+pub static SPEC: LazyLock<Value> = LazyLock::new(build);
+
+/// The policy has a hand-written reader, so there is no type to derive its schema from.
+const POLICY_SCHEMAS: &str = include_str!("policy.json");
+
+#[derive(OpenApi)]
+#[openapi(
+    info(
+        title = "Roster registry",
+        description = "Publishes which MCP servers an organisation's AI tools may run. Requests carry \
+                       `Authorization: Bearer TOKEN`, and errors are RFC 9457 problem documents.",
+    ),
+    tags(
+        (name = "Policy", description = "What may run."),
+        (name = "History", description = "What was done, and by whom."),
+        (name = "Devices", description = "How machines join and follow the policy."),
+        (name = "Operations", description = "Probes, and this description."),
+    ),
+    components(schemas(ProblemDocument)),
+)]
+struct Outline;
+
+/// The part that no route declares.
+pub fn outline() -> utoipa::openapi::OpenApi {
+    Outline::openapi()
+}
+
+fn build() -> Value {
+    let mut spec = json!(super::routes().into_openapi());
+    let bearer = |about| json!({"type": "http", "scheme": "bearer", "description": about});
+    spec["components"]["securitySchemes"] = json!({
+        "admin": bearer("`roster_admin_…`, from `admin.token` or `roster-server admin-token`."),
+        "device": bearer("`roster_device_…`, from enrolment."),
+        "invite": bearer("`roster_invite_…`, the secret inside an invite."),
+    });
+    let schemas: Map<String, Value> =
+        serde_json::from_str(POLICY_SCHEMAS).expect("policy.json is an object");
+    for (name, schema) in schemas {
+        spec["components"]["schemas"][name] = schema;
+    }
+    members(&mut spec["paths"])
+        .flat_map(members)
+        .for_each(complete);
+    spec.sort_all_objects();
+    spec
+}
+
+/// Adds the answers and headers that follow from what an operation declares.
+fn complete(operation: &mut Value) {
+    let has = |key| operation.get(key).is_some();
+    let (guarded, has_body, has_parameters) =
+        (has("security"), has("requestBody"), has("parameters"));
+    let is_tagged = operation["responses"]["304"]
+        .as_object()
+        .is_some_and(|answer| answer.get("description").is_none_or(|text| text == ""));
+    let declares = |status| operation["responses"].get(status).is_some();
+    let is_conditional = declares("412");
+    let errors = [
+        (
+            "400",
+            has_body || has_parameters,
+            "The request cannot be read",
+        ),
+        (
+            "401",
+            guarded,
+            "The token is missing, unknown, expired or used up",
+        ),
+        ("403", guarded, "The token is of another kind"),
+        ("404", declares("404"), "There is no such thing"),
+        ("408", has_body, "The body stopped coming"),
+        (
+            "412",
+            is_conditional,
+            "The precondition failed; `changes` says what others changed",
+        ),
+        (
+            "413",
+            has_body,
+            "The body, or the policy that it would make, is too large",
+        ),
+        (
+            "422",
+            has_body,
+            "The body is invalid; for a policy, `errors` lists each fault",
+        ),
+        (
+            "503",
+            guarded || declares("503"),
+            "The database is unavailable; see `Retry-After`",
+        ),
+    ];
+    for (status, _, description) in errors.into_iter().filter(|(_, applies, _)| *applies) {
+        let schema = json!({"schema": {"$ref": "#/components/schemas/ProblemDocument"}});
+        operation["responses"][status] =
+            json!({"description": description, "content": {problem::MEDIA_TYPE: schema}});
+    }
+    if is_conditional {
+        add_header(
+            operation,
+            "If-Match",
+            "Change nothing unless this is the current `ETag`.",
+        );
+    }
+    if is_tagged {
+        add_header(
+            operation,
+            "If-None-Match",
+            "Answer 304 if this is the current `ETag`.",
+        );
+        operation["responses"]["200"]["headers"]["ETag"] = json!({"schema": {"type": "string"}});
+        operation["responses"]["304"]["description"] = json!("It has not changed");
+    }
+}
+
+fn add_header(operation: &mut Value, name: &str, description: &str) {
+    let header = json!({"name": name, "in": "header", "description": description, "schema": {"type": "string"}});
+    match &mut operation["parameters"] {
+        Value::Array(parameters) => parameters.push(header),
+        absent => *absent = json!([header]),
+    }
+}
+
+fn members(object: &mut Value) -> impl Iterator<Item = &mut Value> {
+    object.as_object_mut().into_iter().flat_map(Map::values_mut)
+}

@@ -1,0 +1,69 @@
+//! Leases.
+
+use std::time::Duration;
+
+use axum::{
+    Json,
+    extract::State,
+    http::StatusCode,
+    response::{IntoResponse, Response},
+};
+use mcp_roster_policy::{Lease, wire::SyncResponse};
+use serde::Deserialize;
+use utoipa::IntoParams;
+use utoipa_axum::routes;
+
+use super::{
+    Routes, Shared,
+    conditional::NO_STORE,
+    extract::{Bearer, Query},
+    problem::Result,
+};
+use crate::{auth::Device, distribution::SyncRequest};
+
+pub fn routes() -> Routes {
+    Routes::new().routes(routes!(sync))
+}
+
+#[derive(Deserialize, IntoParams)]
+#[into_params(parameter_in = Query)]
+struct SyncQuery {
+    /// The lease that the device holds. One that cannot be read counts as none.
+    have: Option<String>,
+    /// How many seconds to wait for a new lease. More than 60 counts as 60.
+    wait: Option<u64>,
+}
+
+/// Get a lease
+///
+/// Answers 304 while the lease in `have` is current and young: issued less than an hour ago, and
+/// less than a tenth of `valid_for`. With `wait`, that answer is held back until a new lease is due.
+#[utoipa::path(
+    get, path = "/v1/sync", tag = "Devices", security(("device" = [])), params(SyncQuery),
+    responses(
+        (status = 200, description = "A new lease", body = SyncResponse),
+        (status = 304, description = "Keep the lease that you have"),
+    ),
+)]
+async fn sync(
+    Bearer(device): Bearer<Device>,
+    State(registry): State<Shared>,
+    Query(query): Query<SyncQuery>,
+) -> Result<Response> {
+    let request = SyncRequest {
+        device: device.record(),
+        held: query.have.as_deref().and_then(Lease::claimed_by),
+        wait: Duration::from_secs(query.wait.unwrap_or(0)),
+    };
+    let stop = registry.tasks.stopping();
+    let Some(lease) = registry
+        .distributor
+        .sync(&registry.issuer, request, stop)
+        .await?
+    else {
+        return Ok((StatusCode::NOT_MODIFIED, NO_STORE).into_response());
+    };
+    let mut response = SyncResponse::default();
+    response.lease = lease;
+    Ok((NO_STORE, Json(response)).into_response())
+}

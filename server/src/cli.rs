@@ -1,0 +1,156 @@
+//! The command line.
+
+use std::{
+    net::{SocketAddr, ToSocketAddrs},
+    path::PathBuf,
+};
+
+use clap::{
+    Args, CommandFactory, Parser, Subcommand, builder::BoolishValueParser, error::ErrorKind,
+};
+use mcp_roster_policy::Span;
+
+use crate::{address::PublicUrl, auth::Label, store::Location, tls::Transport};
+
+/// What the command line asks for.
+pub enum Command {
+    Serve(Serve),
+    AdminToken(Storage, AdminToken),
+}
+
+/// Where the registry keeps its state.
+pub struct Storage {
+    pub data_dir: PathBuf,
+    pub database: Location,
+}
+
+/// How to serve.
+pub struct Serve {
+    pub storage: Storage,
+    pub listen: SocketAddr,
+    pub public_url: Option<PublicUrl>,
+    pub transport: Transport,
+}
+
+/// The token to make.
+#[derive(Args)]
+pub struct AdminToken {
+    /// The person whom the token acts as, and whom the audit log will name
+    #[arg(long = "for", value_name = "PERSON")]
+    pub person: Label,
+    /// How long it works, such as 12h or 90d [default: for good]
+    #[arg(long, value_name = "SPAN")]
+    pub expires_in: Option<Span>,
+    /// Print JSON
+    #[arg(long)]
+    pub json: bool,
+}
+
+/// Reads the arguments and variables. Bad usage ends the process with status 2.
+pub fn parse() -> Command {
+    Arguments::parse().into_command().unwrap_or_else(|fault| {
+        Arguments::command()
+            .error(ErrorKind::ValueValidation, fault)
+            .exit()
+    })
+}
+
+/// The Roster registry: publishes which MCP servers an organisation's AI tools may run
+#[derive(Parser)]
+#[command(name = "roster-server", version)]
+struct Arguments {
+    /// The folder for the key file, ca.pem, admin.token and the default database
+    #[arg(
+        long,
+        value_name = "DIR",
+        default_value = "./roster-data",
+        global = true
+    )]
+    #[arg(env = "ROSTER_SERVER_DATA_DIR", hide_env_values = true)]
+    data_dir: PathBuf,
+
+    /// The address to listen on; port 0 picks a free one
+    #[arg(long, value_name = "ADDR", default_value = "127.0.0.1:8443", value_parser = socket_address)]
+    #[arg(env = "ROSTER_SERVER_LISTEN", hide_env_values = true)]
+    listen: SocketAddr,
+
+    // Both URLs are checked later, since clap would repeat a bad one, password and all.
+    /// The address that machines use, which invites carry [default: the one listened on]
+    #[arg(long, value_name = "URL")]
+    #[arg(env = "ROSTER_SERVER_PUBLIC_URL", hide_env_values = true)]
+    public_url: Option<String>,
+
+    /// postgres://USER:PASSWORD@HOST/NAME, or sqlite:FILE [default: sqlite:DIR/roster.db]
+    #[arg(long, value_name = "URL", global = true)]
+    #[arg(env = "ROSTER_SERVER_DATABASE_URL", hide_env_values = true)]
+    database_url: Option<String>,
+
+    /// A PEM certificate chain to serve, reloaded when it changes [default: from the registry's own CA]
+    #[arg(long, value_name = "FILE", requires = "tls_key")]
+    #[arg(env = "ROSTER_SERVER_TLS_CERT", hide_env_values = true)]
+    tls_cert: Option<PathBuf>,
+
+    /// The PEM private key of --tls-cert
+    #[arg(long, value_name = "FILE", requires = "tls_cert")]
+    #[arg(env = "ROSTER_SERVER_TLS_KEY", hide_env_values = true)]
+    tls_key: Option<PathBuf>,
+
+    /// The private CA that issued --tls-cert, for machines to trust when they enrol
+    #[arg(long, value_name = "FILE", requires = "tls_cert")]
+    #[arg(env = "ROSTER_SERVER_TLS_CA", hide_env_values = true)]
+    tls_ca: Option<PathBuf>,
+
+    /// Serve without TLS, behind a proxy that provides it
+    #[arg(long, value_parser = BoolishValueParser::new())]
+    #[arg(env = "ROSTER_SERVER_PLAIN_HTTP", hide_env_values = true)]
+    plain_http: bool,
+
+    #[command(subcommand)]
+    operation: Option<Operation>,
+}
+
+#[derive(Subcommand)]
+enum Operation {
+    /// Print a new admin token; works while the registry runs
+    AdminToken(AdminToken),
+}
+
+impl Arguments {
+    fn into_command(self) -> Result<Command, &'static str> {
+        let database = match &self.database_url {
+            Some(url) => url.parse()?,
+            None => Location::Sqlite(self.data_dir.join("roster.db")),
+        };
+        let storage = Storage {
+            data_dir: self.data_dir,
+            database,
+        };
+        if let Some(Operation::AdminToken(options)) = self.operation {
+            return Ok(Command::AdminToken(storage, options));
+        }
+        // Not clap's `conflicts_with`, which also counts ROSTER_SERVER_PLAIN_HTTP=false.
+        let transport = match (self.tls_cert.zip(self.tls_key), self.plain_http) {
+            (Some(_), true) => return Err("--plain-http cannot be used with --tls-cert"),
+            (Some((chain, key)), false) => Transport::Given {
+                chain,
+                key,
+                ca: self.tls_ca,
+            },
+            (None, true) => Transport::Plain,
+            (None, false) => Transport::OwnCa,
+        };
+        Ok(Command::Serve(Serve {
+            storage,
+            listen: self.listen,
+            public_url: self.public_url.map(|url| url.parse()).transpose()?,
+            transport,
+        }))
+    }
+}
+
+fn socket_address(text: &str) -> Result<SocketAddr, &'static str> {
+    text.to_socket_addrs()
+        .ok()
+        .and_then(|addresses| addresses.min_by_key(SocketAddr::is_ipv6))
+        .ok_or("give an address and a port, such as 127.0.0.1:8443 or [::]:8443")
+}

@@ -1,0 +1,167 @@
+//! Answers a device's sync: a new lease, or word that the one it holds will do.
+
+use std::{pin::pin, time::Duration};
+
+use mcp_roster_policy::{KeyError, Lease, Position, SigningKey};
+use tokio::time::{Instant, sleep};
+
+use super::{Distributor, Snapshot};
+use crate::{
+    clock,
+    store::{Device, StoreError},
+};
+
+const LONGEST_WAIT: Duration = Duration::from_secs(60);
+const LONGEST_YOUTH: u64 = 3_600;
+
+/// Who signs leases.
+pub struct Issuer {
+    pub registry: String,
+    pub key: SigningKey,
+}
+
+/// One device's question.
+pub struct SyncRequest<'a> {
+    pub device: &'a Device,
+    /// What its lease claims, unchecked.
+    pub held: Option<Lease>,
+    /// How long it will wait for a new one.
+    pub wait: Duration,
+}
+
+/// Why a sync got no answer.
+pub enum SyncError {
+    Store(StoreError),
+    Key(KeyError),
+}
+
+impl Distributor {
+    /// A signed lease, or `None` if the held one still does when the wait ends or `stop` completes.
+    pub async fn sync(
+        &self,
+        issuer: &Issuer,
+        request: SyncRequest<'_>,
+        stop: impl Future<Output = ()>,
+    ) -> Result<Option<String>, SyncError> {
+        let deadline = Instant::now() + request.wait.min(LONGEST_WAIT);
+        // Subscribe first, or a publish between the read and the wait would be missed.
+        let mut state = self.state.subscribe();
+        let held = request.held.as_ref();
+        let can_answer = state
+            .borrow()
+            .believed()
+            .is_some_and(|snapshot| !held.is_some_and(|held| is_ahead(held, snapshot)));
+        if !can_answer {
+            self.latest().await.map_err(SyncError::Store)?;
+        }
+
+        let mut stop = pin!(stop);
+        loop {
+            let now = clock::precisely();
+            let snapshot = state.borrow_and_update().believed().cloned();
+            let due = snapshot
+                .map(|snapshot| issuer.lease(request.device, &snapshot, now.as_secs()))
+                .ok_or_else(unconfirmed)?;
+            let Some(renew_at) = held.and_then(|held| young_until(held, &due)) else {
+                return issuer.key.sign(&due).map(Some).map_err(SyncError::Key);
+            };
+            let wait_left = deadline.saturating_duration_since(Instant::now());
+            if wait_left.is_zero() {
+                return Ok(None);
+            }
+            tokio::select! {
+                biased;
+                _ = state.changed() => {}
+                () = &mut stop => return Ok(None),
+                () = sleep(wait_left.min(Duration::from_secs(renew_at) - now)) => {}
+            }
+        }
+    }
+}
+
+impl Issuer {
+    fn lease(&self, device: &Device, snapshot: &Snapshot, now: u64) -> Lease {
+        let position = Position {
+            epoch: snapshot.head.epoch,
+            revision: snapshot.head.revision,
+            generation: device.generation,
+        };
+        let valid = now..now + snapshot.policy.settings.valid_for.seconds();
+        Lease::new(
+            &self.registry,
+            &device.id,
+            position,
+            snapshot.blob.digest,
+            valid,
+        )
+    }
+}
+
+fn is_ahead(held: &Lease, snapshot: &Snapshot) -> bool {
+    (held.position.epoch, held.position.revision) > (snapshot.head.epoch, snapshot.head.revision)
+}
+
+/// When `held` stops being young, if it is young now and says what `due`, a lease of now, would.
+fn young_until(held: &Lease, due: &Lease) -> Option<u64> {
+    let is_current = (&held.registry, &held.device, held.position, held.policy)
+        == (&due.registry, &due.device, due.position, due.policy);
+    let youth = ((due.expires_at - due.issued_at) / 10).clamp(1, LONGEST_YOUTH);
+    let young = held.issued_at..held.issued_at.saturating_add(youth);
+    (is_current && young.contains(&due.issued_at)).then_some(young.end)
+}
+
+fn unconfirmed() -> SyncError {
+    let cause = "it has not confirmed the current revision".to_owned();
+    SyncError::Store(StoreError::Unavailable(cause))
+}
+
+#[cfg(test)]
+mod tests {
+    use mcp_roster_policy::Digest;
+
+    use super::*;
+
+    fn lease(issued_at: u64, valid_for: u64) -> Lease {
+        let position = Position {
+            epoch: 1,
+            revision: 7,
+            generation: 1,
+        };
+        Lease::new(
+            "reg",
+            "dev",
+            position,
+            Digest::of("policy"),
+            issued_at..issued_at + valid_for,
+        )
+    }
+
+    #[test]
+    fn a_lease_is_young_for_a_tenth_of_its_life_within_a_second_and_an_hour() {
+        for (valid_for, youth) in [(3, 1), (600, 60), (604_800, 3_600)] {
+            let at = |now| young_until(&lease(100, valid_for), &lease(now, valid_for));
+            assert_eq!(at(99), None, "from the future");
+            assert_eq!(at(100), Some(100 + youth));
+            assert_eq!(at(99 + youth), Some(100 + youth));
+            assert_eq!(at(100 + youth), None);
+        }
+    }
+
+    #[test]
+    fn a_lease_that_says_anything_else_is_replaced() {
+        let edits: [fn(&mut Lease); 7] = [
+            |lease| lease.registry.push('2'),
+            |lease| lease.device.push('2'),
+            |lease| lease.position.epoch += 1,
+            |lease| lease.position.revision -= 1,
+            |lease| lease.position.generation += 1,
+            |lease| lease.policy = Digest::of("another"),
+            |lease| lease.issued_at = u64::MAX,
+        ];
+        for edit in edits {
+            let mut held = lease(100, 600);
+            edit(&mut held);
+            assert_eq!(young_until(&held, &lease(100, 600)), None, "{held:?}");
+        }
+    }
+}

@@ -1,0 +1,122 @@
+//! Turns an admin's edit into the next revision.
+
+mod draft;
+mod precondition;
+
+use std::sync::Arc;
+
+use mcp_roster_policy::ServerName;
+
+pub use draft::Edit;
+pub use precondition::{Precondition, Versions};
+
+use crate::{
+    auth::Admin,
+    clock,
+    distribution::{Distributor, Snapshot},
+    store::{AuditEvent, RevisionRecord, ServerForm, Store, StoreError},
+    tasks::blocking,
+};
+
+const CHANGES_IN_REFUSAL: usize = 200;
+
+/// Why an edit made no revision.
+pub enum PublishError {
+    /// The precondition failed. `changes` says what has happened since the writer looked.
+    Stale {
+        revision: u64,
+        changes: Vec<String>,
+    },
+    NoSuchServer(ServerName),
+    TooManyServers,
+    TooLarge,
+    Store(StoreError),
+}
+
+/// Commits `edit` and tells the devices. Answers the revision then in force.
+///
+/// Dropped between the commit and the telling, it would leave memory behind the database, so run
+/// it to its end.
+pub async fn publish(
+    store: &Store,
+    distributor: &Distributor,
+    admin: &Admin,
+    edit: Edit,
+    precondition: &Precondition,
+) -> Result<u64, PublishError> {
+    let mut write = store.write().await?;
+    let turn = distributor.turn().await;
+    // No process can commit while `write` is open, so this stays the head.
+    let current = turn.latest().await?;
+    let (action, server) = (edit.action(), edit.server().cloned());
+    let version = match &server {
+        Some(name) => {
+            let form = store.server_form(name, current.head.revision).await?;
+            server_version(&edit, form)?
+        }
+        None => Some(current.head.revision),
+    };
+
+    let base = current.clone();
+    // Before the precondition, which the resending of a publish that did commit would fail.
+    let Some(draft) = blocking(move || edit.draft(&base)).await else {
+        return Ok(current.head.revision);
+    };
+    if !precondition.holds(version) {
+        drop((turn, write));
+        return Err(stale(store, current, precondition.seen(), server).await?);
+    }
+    draft.check_limits()?;
+
+    let (actor, now, revision) = (admin.actor(), clock::now(), draft.snapshot.head.revision);
+    let record = RevisionRecord {
+        revision,
+        author: actor.person.clone(),
+        created_at: now,
+        summary: draft.summary,
+    };
+    write.add_revision(&record, &draft.delta).await?;
+    let target = server.as_ref().map_or("policy", ServerName::as_str);
+    let event = AuditEvent {
+        revision: Some(revision),
+        before: draft.delta.before,
+        ..actor.event(action, target, draft.delta.after, now)
+    };
+    write.audit(event).await?;
+    write.commit().await?;
+    turn.install(draft.snapshot);
+    tracing::info!(revision, author = actor.person, action, "published");
+    Ok(revision)
+}
+
+impl From<StoreError> for PublishError {
+    fn from(error: StoreError) -> Self {
+        Self::Store(error)
+    }
+}
+
+/// Deleting a server that is gone is a resend. Deleting one that never was is a typing mistake,
+/// and must not look like a successful removal.
+fn server_version(edit: &Edit, form: Option<ServerForm>) -> Result<Option<u64>, PublishError> {
+    match (edit, form) {
+        (Edit::DeleteServer(name), None) => Err(PublishError::NoSuchServer(name.clone())),
+        (_, form) => Ok(form.filter(|form| form.in_force).map(|form| form.added_in)),
+    }
+}
+
+async fn stale(
+    store: &Store,
+    current: Arc<Snapshot>,
+    seen: Option<u64>,
+    server: Option<ServerName>,
+) -> Result<PublishError, StoreError> {
+    let revision = current.head.revision;
+    let mut changes = Vec::new();
+    if let Some(seen) = seen.filter(|&seen| seen < revision) {
+        let old = store.policy_at(seen).await?;
+        changes = blocking(move || old.changes_to(&current.policy)).await;
+        changes.retain(|change| server.is_none() || change.server == server);
+    }
+    let changes = draft::in_words(&changes, CHANGES_IN_REFUSAL);
+    Ok(PublishError::Stale { revision, changes })
+}

@@ -1,0 +1,85 @@
+//! Puts the registry together, and runs it until it is asked to stop.
+
+use std::{io::Write, sync::Arc, time::Duration};
+
+use anyhow::Context;
+use mcp_roster_platform::{files, lock::FileLock, shutdown, system};
+use tokio::time::timeout;
+
+use crate::{
+    address::PublicUrl,
+    api::{self, Registry},
+    cli::{Serve, Storage},
+    distribution::Distributor,
+    identity::Identity,
+    listener,
+    store::Store,
+    tasks::{Tasks, blocking},
+    tls::Transport,
+};
+
+/// How long requests in flight get at shutdown. Kubernetes kills after 30 s.
+const GRACE: Duration = Duration::from_secs(25);
+
+/// Serves until TERM or INT.
+pub async fn run(options: Serve) -> anyhow::Result<()> {
+    let socket = listener::bind(options.listen)
+        .with_context(|| format!("cannot listen on {}", options.listen))?;
+    let bound = socket.local_addr()?;
+    let scheme = options.transport.scheme();
+    if bound.ip().is_unspecified() && options.public_url.is_none() {
+        tracing::warn!("invites carry a guessed address; set --public-url");
+    }
+    if matches!(options.transport, Transport::Plain) && !bound.ip().is_loopback() {
+        tracing::warn!("serving without TLS beyond loopback; let only the TLS proxy connect");
+    }
+    let public_url = options
+        .public_url
+        .unwrap_or_else(|| PublicUrl::guess(scheme, bound, system::host_name().as_deref()));
+
+    let (store, identity) = open(&options.storage).await?;
+    let hosts = [public_url.host(), bound.ip().to_string()];
+    let tls = options.transport.start(identity.authority, hosts)?;
+    let distributor = Distributor::start(store.clone()).await?;
+    let tasks = Tasks::default();
+    let router = api::router(Arc::new(Registry {
+        store: store.clone(),
+        distributor,
+        issuer: identity.issuer,
+        ca: tls.as_ref().and_then(|tls| tls.ca.clone()),
+        public_url: public_url.clone(),
+        tasks: tasks.clone(),
+    }));
+
+    let stop = shutdown::requested().context("cannot handle signals")?;
+    let url = format!("{scheme}://{bound}");
+    tracing::info!(url, %public_url, database = %options.storage.database, "listening");
+    // Whoever started the registry may not be reading, which is no reason to stop.
+    let _ = writeln!(std::io::stdout(), "listening on {url}");
+    tokio::select! {
+        () = listener::accept(socket, tls.map(|tls| tls.acceptor), router, &tasks) => {}
+        () = stop => {}
+    }
+
+    tracing::info!("stopping");
+    if timeout(GRACE, tasks.stop()).await.is_err() {
+        tracing::warn!("gave up on requests that were still in flight");
+    }
+    store.close().await;
+    tracing::info!("stopped");
+    Ok(())
+}
+
+async fn open(storage: &Storage) -> anyhow::Result<(Store, Identity)> {
+    let folder = &storage.data_dir;
+    let unusable = || format!("cannot use {} as the data folder", folder.display());
+    files::create_private_dir(folder).with_context(unusable)?;
+    // SQLite does not wait its turn to switch a new file to WAL, so starts go one at a time.
+    let path = folder.join("start.lock");
+    let _turn = blocking(|| FileLock::acquire(path))
+        .await
+        .with_context(unusable)?;
+    let store = Store::open_or_create(&storage.database).await?;
+    let identity = Identity::load_or_create(&store, folder).await?;
+    Ok((store, identity))
+}

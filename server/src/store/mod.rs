@@ -1,0 +1,114 @@
+//! All SQL, written once for SQLite and PostgreSQL.
+//!
+//! Reads are methods of [`Store`]. Changes are methods of [`Write`], which holds the one lock.
+
+mod audit;
+mod connect;
+mod devices;
+mod registry;
+mod revisions;
+mod tokens;
+
+use std::{sync::Arc, time::Duration};
+
+use serde::{Serialize, de::DeserializeOwned};
+use sqlx::{Any, AnyPool, Transaction, error::ErrorKind};
+use tokio::{
+    sync::{Mutex, OwnedMutexGuard},
+    time::timeout,
+};
+
+pub use audit::{AuditEvent, AuditRecord};
+pub use connect::Location;
+pub use devices::{Membership, NewDevice};
+pub use registry::{Head, StoredKey};
+pub use revisions::{Delta, RevisionRecord, ServerForm};
+pub use tokens::{Device, Holder, TokenRecord};
+
+use connect::Engine;
+
+/// How long a small read may take before the database counts as down.
+const READ_DEADLINE: Duration = Duration::from_secs(5);
+const CLOSE_DEADLINE: Duration = Duration::from_secs(2);
+
+/// The database.
+#[derive(Clone)]
+pub struct Store {
+    pool: AnyPool,
+    engine: Engine,
+    /// Writers wait here rather than in the database, where each would hold a connection.
+    writers: Arc<Mutex<()>>,
+}
+
+/// A transaction that holds the write lock of every process on this database. Dropping it rolls back.
+pub struct Write {
+    transaction: Transaction<'static, Any>,
+    _turn: OwnedMutexGuard<()>,
+}
+
+/// Why the database did not do as asked.
+#[derive(Debug, thiserror::Error)]
+pub enum StoreError {
+    /// Trying again later may work.
+    #[error("the database is unavailable: {0}")]
+    Unavailable(String),
+    /// Trying again will not help.
+    #[error("the database holds something unexpected: {0}")]
+    Unexpected(String),
+}
+
+pub type Result<T, E = StoreError> = std::result::Result<T, E>;
+
+impl Store {
+    /// Waits for the write lock.
+    pub async fn write(&self) -> Result<Write> {
+        let turn = self.writers.clone().lock_owned().await;
+        Ok(Write {
+            transaction: self.engine.begin_locked(&self.pool).await?,
+            _turn: turn,
+        })
+    }
+
+    /// Closes the connections, which lets SQLite fold its log into the main file.
+    pub async fn close(&self) {
+        let _ = timeout(CLOSE_DEADLINE, self.pool.close()).await;
+    }
+}
+
+impl Write {
+    pub async fn commit(self) -> Result<()> {
+        Ok(self.transaction.commit().await?)
+    }
+}
+
+impl From<sqlx::Error> for StoreError {
+    fn from(error: sqlx::Error) -> Self {
+        use sqlx::Error::{ColumnDecode, Database, Decode, RowNotFound};
+        match &error {
+            RowNotFound | ColumnDecode { .. } | Decode(_) => Self::Unexpected(error.to_string()),
+            Database(cause) if cause.kind() != ErrorKind::Other => {
+                Self::Unexpected(error.to_string())
+            }
+            _ => Self::Unavailable(error.to_string()),
+        }
+    }
+}
+
+/// A database that hangs must look like one that is down.
+async fn promptly<T>(read: impl Future<Output = sqlx::Result<T>>) -> Result<T> {
+    let late = |_| StoreError::Unavailable(format!("no answer in {READ_DEADLINE:?}"));
+    Ok(timeout(READ_DEADLINE, read).await.map_err(late)??)
+}
+
+/// Both engines' integers are signed. A number beyond them matches no row either way.
+fn signed(number: u64) -> i64 {
+    i64::try_from(number).unwrap_or(i64::MAX)
+}
+
+fn to_json(value: &impl Serialize) -> String {
+    serde_json::to_string(value).expect("stored values have only text keys")
+}
+
+fn from_json<T: DeserializeOwned>(text: &str) -> Result<T> {
+    serde_json::from_str(text).map_err(|error| StoreError::Unexpected(error.to_string()))
+}
