@@ -10,6 +10,7 @@ use super::{
 use crate::{
     auth::Admin,
     publishing::{self, Edit, Precondition},
+    store::patiently,
     tasks::blocking,
 };
 
@@ -30,7 +31,7 @@ pub async fn publish(
         publishing::publish(store, distributor, &admin, edit, &precondition).await
     };
     let mut published = Published::default();
-    published.revision = tasks.complete(work).await?;
+    published.revision = tasks.complete(patiently(work)).await?;
     Ok(Json(published))
 }
 

@@ -16,7 +16,7 @@ pub use sync::{Issuer, SyncError, SyncRequest};
 
 use crate::{
     clock,
-    store::{Head, Result, Store},
+    store::{Head, Result, Store, patiently},
     tasks::blocking,
 };
 
@@ -179,6 +179,6 @@ impl State {
 }
 
 async fn load(store: &Store, head: Head) -> Result<Snapshot> {
-    let policy = store.policy_at(head.revision).await?;
+    let policy = patiently(store.policy_at(head.revision)).await?;
     Ok(blocking(move || Snapshot::build(head, policy)).await)
 }

@@ -27,8 +27,8 @@ pub use tokens::{Device, Holder, TokenRecord};
 
 use connect::Engine;
 
-/// How long a small read may take before the database counts as down.
 const READ_DEADLINE: Duration = Duration::from_secs(5);
+const BULK_DEADLINE: Duration = Duration::from_secs(120);
 const CLOSE_DEADLINE: Duration = Duration::from_secs(2);
 
 /// The database.
@@ -94,10 +94,25 @@ impl From<sqlx::Error> for StoreError {
     }
 }
 
-/// A database that hangs must look like one that is down.
+/// Bounds work whose size follows the policy's. Without it, one connection that has gone silent
+/// would hold a lock for good.
+pub async fn patiently<T, E: From<StoreError>>(
+    work: impl Future<Output = Result<T, E>>,
+) -> Result<T, E> {
+    timeout(BULK_DEADLINE, work)
+        .await
+        .map_err(|_| late(BULK_DEADLINE))?
+}
+
+/// Bounds a small read: a database that hangs must look like one that is down.
 async fn promptly<T>(read: impl Future<Output = sqlx::Result<T>>) -> Result<T> {
-    let late = |_| StoreError::Unavailable(format!("no answer in {READ_DEADLINE:?}"));
-    Ok(timeout(READ_DEADLINE, read).await.map_err(late)??)
+    Ok(timeout(READ_DEADLINE, read)
+        .await
+        .map_err(|_| late(READ_DEADLINE))??)
+}
+
+fn late(deadline: Duration) -> StoreError {
+    StoreError::Unavailable(format!("no answer in {deadline:?}"))
 }
 
 /// Both engines' integers are signed. A number beyond them matches no row either way.

@@ -31,7 +31,7 @@ pub fn page(spec: &Value) -> Markup {
                     p { (prose(&spec["info"]["description"])) " " a href="openapi.json" { "openapi.json" } }
                     table {
                         @for (name, scheme) in members(&components["securitySchemes"]) {
-                            tr { td { (name) " token" } td colspan="2" { (prose(&scheme["description"])) } }
+                            tr { td { (name) " token" } td { (prose(&scheme["description"])) } }
                         }
                     }
                     @for tag in items(&spec["tags"]) {

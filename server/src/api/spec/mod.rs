@@ -61,6 +61,7 @@ fn complete(operation: &mut Value) {
     let has = |key| operation.get(key).is_some();
     let (guarded, has_body, has_parameters) =
         (has("security"), has("requestBody"), has("parameters"));
+    // A bare 304 stands for the usual one, to `If-None-Match`.
     let is_tagged = operation["responses"]["304"]
         .as_object()
         .is_some_and(|answer| answer.get("description").is_none_or(|text| text == ""));
