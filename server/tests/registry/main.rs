@@ -1,0 +1,29 @@
+//! The registry's promises, tested over HTTP against the real binary, on SQLite and on PostgreSQL.
+
+/// Makes a test for each engine out of each `async fn(Engine)`.
+macro_rules! on_both_engines {
+    ($($name:ident),+ $(,)?) => {$(
+        mod $name {
+            #[tokio::test(flavor = "multi_thread", worker_threads = 1)]
+            async fn sqlite() {
+                super::$name(crate::harness::Engine::Sqlite).await;
+            }
+
+            #[tokio::test(flavor = "multi_thread", worker_threads = 1)]
+            async fn postgres() {
+                super::$name(crate::harness::Engine::Postgres).await;
+            }
+        }
+    )+};
+}
+
+mod devices;
+mod harness;
+mod history;
+mod http;
+mod operations;
+mod policy;
+mod spec;
+mod startup;
+mod sync;
+mod tls;
