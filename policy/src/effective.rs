@@ -127,13 +127,26 @@ impl VerifiedPolicy {
         let start =
             memchr::memmem::find(self.as_bytes(), format!("{LINE_START}{name}\"").as_bytes())
                 .ok_or(Denial::NotListed)?;
-        let line = self.text[start + 1..].lines().next().unwrap_or_default();
-        let unreadable = |_| Denial::Unsupported("a newer form of entry".to_owned());
-        let entry: Entry<&str, &serde_json::value::RawValue> =
-            serde_json::from_str(line).map_err(unreadable)?;
-        supported(&entry.requires)?;
-        serde_json::from_str(entry.server.get()).map_err(unreadable)
+        entry(self.text[start + 1..].lines().next().unwrap_or_default())
     }
+
+    /// Every entry in order, each as [`VerifiedPolicy::server`] gives it.
+    pub fn servers(&self) -> impl Iterator<Item = (ServerName, Result<Server, Denial>)> {
+        let entries = self
+            .text
+            .lines()
+            .skip(1)
+            .map(|line| supported(&self.header.requires).and_then(|()| entry(line)));
+        self.names().zip(entries)
+    }
+}
+
+fn entry(line: &str) -> Result<Server, Denial> {
+    let unreadable = |_| Denial::Unsupported("a newer form of entry".to_owned());
+    let entry: Entry<&str, &serde_json::value::RawValue> =
+        serde_json::from_str(line).map_err(unreadable)?;
+    supported(&entry.requires)?;
+    serde_json::from_str(entry.server.get()).map_err(unreadable)
 }
 
 fn requirements(server: &Server) -> Vec<String> {

@@ -192,7 +192,7 @@ impl<'a> Builder<'a> {
 
 fn syntax_error(error: &ScanError) -> Problem {
     let (line, complaint) = (error.marker().line(), error.info());
-    if matches!(error.kind(), ErrorKind::RecursionLimitExceeded { .. }) {
+    if matches!(error.kind(), ErrorKind::RecursionLimitExceeded) {
         return tree::too_deep(line);
     }
     // The two slips that a policy invites: an unquoted scoped package, and an unquoted wildcard.

@@ -1,0 +1,110 @@
+//! `roster admin`.
+
+use mcp_roster_policy::{
+    Policy, Span,
+    wire::{InviteRequest, InviteResponse},
+};
+use reqwest::Method;
+use serde::Deserialize;
+use serde_json::json;
+
+use super::{
+    console::Console,
+    login,
+    publish::{self, Base},
+};
+use crate::{
+    error::{Error, Result},
+    registry,
+};
+
+#[derive(clap::Subcommand)]
+pub enum Command {
+    /// Save the registry's address and your token for the other admin commands
+    Login(login::Arguments),
+    /// Make an invite for `roster enroll`
+    Invite {
+        /// Whose machines these are
+        #[arg(long)]
+        user: Option<String>,
+        /// A group for the machines; repeat it, or separate names with commas
+        #[arg(
+            long = "group",
+            visible_alias = "groups",
+            value_name = "GROUP",
+            value_delimiter = ','
+        )]
+        groups: Vec<String>,
+        /// How many machines may enrol with it [default: 1]
+        #[arg(long, value_parser = clap::value_parser!(u32).range(1..))]
+        uses: Option<u32>,
+        /// How long it can be used, such as 24h [default: 7d]
+        #[arg(long, value_name = "SPAN")]
+        expires_in: Option<Span>,
+    },
+    /// Publish an earlier revision's policy again, as a new revision
+    Rollback {
+        /// The revision to go back to [default: the one before the current]
+        revision: Option<u64>,
+    },
+}
+
+#[derive(Deserialize)]
+struct Revision {
+    policy: Policy,
+}
+
+pub async fn run(command: Command, console: Console) -> Result<()> {
+    match command {
+        Command::Login(arguments) => login::run(arguments, console).await,
+        Command::Invite {
+            user,
+            groups,
+            uses,
+            expires_in,
+        } => {
+            let mut request = InviteRequest::default();
+            (
+                request.user,
+                request.groups,
+                request.uses,
+                request.expires_in,
+            ) = (user, groups, uses, expires_in);
+            invite(&request, console).await
+        }
+        Command::Rollback { revision } => rollback(revision, console).await,
+    }
+}
+
+async fn invite(request: &InviteRequest, console: Console) -> Result<()> {
+    let registry = login::registry()?;
+    let request = registry.request(Method::POST, "v1/invites").json(request);
+    let answer: InviteResponse = registry::json(request)
+        .await
+        .map_err(|fault| login::explain(&registry, fault))?;
+    console.tell(format_args!(
+        "Pass this privately to `roster enroll`. It expires at {}.",
+        answer.expires_at
+    ));
+    console.print(&json!(answer), &answer.invite);
+    Ok(())
+}
+
+async fn rollback(revision: Option<u64>, console: Console) -> Result<()> {
+    let base = Base::fetch().await?;
+    let revision = revision.or(base
+        .revision
+        .checked_sub(1)
+        .filter(|&previous| previous > 0));
+    let revision =
+        revision.ok_or_else(|| Error::bad_input("there is no earlier revision to go back to"))?;
+    let (earlier, _) =
+        publish::read::<Revision>(&base.registry, &format!("v1/revisions/{revision}")).await?;
+    base.publish(
+        &earlier.policy,
+        base.registry
+            .request(Method::POST, &format!("v1/revisions/{revision}/restore")),
+        console,
+    )
+    .await
+}

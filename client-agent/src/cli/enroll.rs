@@ -1,0 +1,66 @@
+//! `roster enroll`.
+
+use mcp_roster_policy::Invite;
+use serde_json::json;
+
+use super::console::{Console, count, variable};
+use crate::{
+    clock,
+    error::{Error, Result},
+    home::Home,
+    sync::{self, Device, Replica},
+    text,
+};
+
+pub const INVITE_VARIABLE: &str = "ROSTER_INVITE";
+
+#[derive(clap::Args)]
+pub struct Arguments {
+    /// The invite, or `-` to read it from stdin [default: $ROSTER_INVITE]
+    invite: Option<String>,
+}
+
+pub async fn run(arguments: Arguments, console: Console) -> Result<()> {
+    let invite = match arguments.invite.or_else(|| variable(INVITE_VARIABLE)) {
+        Some(dash) if dash == "-" => text::read_small(dash.as_ref())?,
+        Some(invite) => invite,
+        None => {
+            return Err(Error::bad_input("no invite was given")
+                .hint("ask your admin for one and run `roster enroll INVITE`"));
+        }
+    };
+    let (invite, home) = (parse(&invite)?, Home::locate()?);
+    if let Ok(device) = Device::load(&home)
+        && device.trust.key.fingerprint() != invite.key
+    {
+        console.confirm(format_args!(
+            "This machine follows another registry, at {}, and would leave it",
+            device.url
+        ))?;
+    }
+    let device = sync::enroll(&home, &invite).await?;
+    let mut replica = Replica::load(&home);
+    replica.sync().await.map_err(|error| {
+        Error {
+            message: format!("enrolled, but the first sync failed: {}", error.message),
+            ..error
+        }
+        .hint("run `roster sync`")
+    })?;
+    let policy = replica.standing().current(clock::now().wall)?;
+    let (revision, servers) = (
+        policy.lease().claims().position.revision,
+        policy.names().collect::<Vec<_>>(),
+    );
+    console.print(
+        &json!({"registry": device.url, "device": device.trust.device, "user": device.user, "groups": device.groups, "revision": revision, "servers": servers}),
+        format_args!("Enrolled with {} as device {}. Revision {revision} grants {}.", device.url, device.trust.device, count(servers.len(), "server")),
+    );
+    Ok(())
+}
+
+pub fn parse(invite: &str) -> Result<Invite> {
+    invite.parse().map_err(|error| {
+        Error::bad_input(error).hint("your admin makes one with `roster admin invite`")
+    })
+}

@@ -1,0 +1,144 @@
+//! An admin's credentials: `roster admin login`, and the variables that stand in for it.
+
+use std::{
+    io::{self, IsTerminal},
+    path::{Path, PathBuf},
+};
+
+use reqwest::{Method, StatusCode};
+use serde::{Deserialize, Serialize, de::IgnoredAny};
+use serde_json::json;
+
+use super::console::{Console, variable};
+use crate::{
+    error::{Error, Result},
+    home::{self, Home},
+    registry::{self, Fault, Registry},
+    text,
+};
+
+#[derive(clap::Args)]
+pub struct Arguments {
+    /// The registry's address [default: $ROSTER_URL]
+    url: Option<String>,
+    /// A file with the token, such as the registry's admin.token [default: $ROSTER_TOKEN, else stdin]
+    #[arg(long, value_name = "FILE")]
+    token_file: Option<PathBuf>,
+    /// The registry's CA, such as its ca.pem, if the system does not trust it [default: $ROSTER_CA]
+    #[arg(long, value_name = "FILE")]
+    ca: Option<PathBuf>,
+}
+
+#[derive(Serialize, Deserialize)]
+struct Login {
+    url: String,
+    token: String,
+    ca: Option<String>,
+}
+
+pub async fn run(arguments: Arguments, console: Console) -> Result<()> {
+    let url = arguments.url.or_else(|| variable("ROSTER_URL"));
+    let url = url.ok_or_else(|| {
+        Error::bad_input("no address was given")
+            .hint("run `roster admin login https://roster.example.com`")
+    })?;
+    let ca = read_ca(arguments.ca)?;
+    let token = match (arguments.token_file, variable("ROSTER_TOKEN")) {
+        (Some(file), _) => text::read_small(&file)?,
+        (None, Some(token)) => token,
+        (None, None) if io::stdin().is_terminal() => rpassword::prompt_password("Token: ")
+            .map_err(Error::failure)?
+            .trim()
+            .to_owned(),
+        (None, None) => text::read_small(Path::new("-"))?,
+    };
+    let registry = Registry::new(&url, ca.as_deref(), Some(&token))?;
+    registry::json::<IgnoredAny>(registry.request(Method::GET, "v1/revisions?limit=1"))
+        .await
+        .map_err(|fault| explain(&registry, fault))?;
+    let (home, url) = (Home::locate()?, registry.address().to_owned());
+    home.create()?;
+    home::write_record(
+        &home.login(),
+        &Login {
+            url: url.clone(),
+            token,
+            ca,
+        },
+    )?;
+    console.print(
+        &json!({"registry": url}),
+        format_args!("Signed in to {url}."),
+    );
+    Ok(())
+}
+
+/// The registry as an admin reaches it. The variables win over what was saved.
+pub fn registry() -> Result<Registry> {
+    let unknown = |what: &str| {
+        Error::bad_input(format_args!("no {what} is known"))
+            .hint("run `roster admin login URL`, or set ROSTER_URL and ROSTER_TOKEN")
+    };
+    let chosen = variable("ROSTER_URL")
+        .map(|url| registry::normalise(&url))
+        .transpose()?;
+    let saved =
+        Home::locate().map_or(Ok(None), |home| home::read_record::<Login>(&home.login()))?;
+    // A saved token goes only to the registry that it was saved for.
+    let saved = saved.filter(|saved| chosen.as_ref().is_none_or(|url| *url == saved.url));
+    let url = chosen
+        .or(saved.as_ref().map(|saved| saved.url.clone()))
+        .ok_or_else(|| unknown("registry"))?;
+    let token = variable("ROSTER_TOKEN")
+        .or(saved.as_ref().map(|saved| saved.token.clone()))
+        .ok_or_else(|| unknown("token for this registry"))?;
+    let ca = read_ca(None)?.or(saved.and_then(|saved| saved.ca));
+    Registry::new(&url, ca.as_deref(), Some(&token))
+}
+
+/// An admin's failed request, with what to do about it.
+pub fn explain(registry: &Registry, fault: Fault) -> Error {
+    let Fault::Status {
+        status,
+        problem: Some(problem),
+        ..
+    } = fault
+    else {
+        let cause = fault.to_string();
+        let hint = if cause.contains("certificate") {
+            "if it has its own CA, give its ca.pem through `--ca` or ROSTER_CA"
+        } else {
+            "check the address and the network"
+        };
+        return Error::failure(format_args!(
+            "cannot reach the registry at {}: {cause}",
+            registry.address()
+        ))
+        .hint(hint);
+    };
+    let particulars = problem
+        .errors
+        .iter()
+        .map(ToString::to_string)
+        .chain(problem.changes.iter().cloned());
+    let message = std::iter::once(problem.detail.clone())
+        .chain(particulars)
+        .collect::<Vec<_>>()
+        .join("\n");
+    match status {
+        StatusCode::UNAUTHORIZED | StatusCode::FORBIDDEN => {
+            Error::failure(message).hint("sign in with an admin token: `roster admin login URL`")
+        }
+        StatusCode::BAD_REQUEST
+        | StatusCode::NOT_FOUND
+        | StatusCode::PAYLOAD_TOO_LARGE
+        | StatusCode::UNPROCESSABLE_ENTITY => Error::bad_input(message),
+        _ => Error::failure(message),
+    }
+}
+
+fn read_ca(file: Option<PathBuf>) -> Result<Option<String>> {
+    file.or_else(|| variable("ROSTER_CA").map(PathBuf::from))
+        .map(|file| text::read_small(&file))
+        .transpose()
+}

@@ -1,0 +1,91 @@
+//! The command line.
+
+mod admin;
+mod console;
+mod enroll;
+mod explain;
+mod login;
+mod policy;
+mod publish;
+mod status;
+mod sync;
+
+use std::{ffi::OsString, process::ExitCode};
+
+use clap::{Parser, Subcommand};
+use mcp_roster_policy::ServerName;
+
+use console::Console;
+
+use crate::{error::Result, home::Home, shim};
+
+/// Runs only the MCP servers, versions and tools that your organisation approved.
+#[derive(Parser)]
+#[command(
+    name = "roster",
+    version,
+    after_help = "Exit status: 0 fine, 1 failure, 2 bad usage or input, 3 refused by policy."
+)]
+struct Arguments {
+    #[command(flatten)]
+    console: Console,
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Enrol this machine with an invite from your admin
+    Enroll(enroll::Arguments),
+    /// Run an approved server; put this in your AI tool's MCP settings
+    Run {
+        /// The server's name in the policy
+        name: ServerName,
+        /// Arguments to append, if the policy has `extra_args`
+        #[arg(last = true)]
+        args: Vec<OsString>,
+    },
+    /// Fetch the policy now
+    Sync(sync::Arguments),
+    /// Show the enrolment, the lease, the granted servers and the running shims
+    Status,
+    /// Say whether a server or one of its tools is granted, and why
+    Explain(explain::Arguments),
+    /// Check and publish a policy file
+    #[command(subcommand)]
+    Policy(policy::Command),
+    /// Administer the registry
+    #[command(subcommand)]
+    Admin(admin::Command),
+}
+
+pub fn main() -> ExitCode {
+    let Arguments { console, command } = Arguments::parse();
+    match execute(command, console) {
+        Ok(()) => ExitCode::SUCCESS,
+        Err(error) => {
+            console.fail(&error);
+            ExitCode::from(error.status as u8)
+        }
+    }
+}
+
+fn execute(command: Command, console: Console) -> Result<()> {
+    match command {
+        Command::Run { name, args } => shim::run(Home::locate()?, name, args),
+        Command::Status => status::run(console),
+        Command::Enroll(arguments) => block_on(enroll::run(arguments, console)),
+        Command::Sync(arguments) => block_on(sync::run(arguments, console)),
+        Command::Explain(arguments) => block_on(explain::run(arguments, console)),
+        Command::Policy(command) => block_on(policy::run(command, console)),
+        Command::Admin(command) => block_on(admin::run(command, console)),
+    }
+}
+
+fn block_on(command: impl Future<Output = Result<()>>) -> Result<()> {
+    let runtime = crate::runtime()?;
+    let outcome = runtime.block_on(command);
+    // A name look-up that timed out may still be running.
+    runtime.shutdown_background();
+    outcome
+}

@@ -1,0 +1,74 @@
+//! `roster sync`.
+
+use serde_json::json;
+
+use super::{
+    console::{Console, count, variable},
+    enroll,
+};
+use crate::{
+    clock,
+    error::{Error, Result},
+    home::Home,
+    launch::{self, Spec},
+    sync::{self, Replica},
+};
+
+#[derive(clap::Args)]
+pub struct Arguments {
+    /// Also install every granted server, so that none makes a host wait
+    #[arg(long)]
+    install: bool,
+}
+
+pub async fn run(arguments: Arguments, console: Console) -> Result<()> {
+    let home = Home::locate()?;
+    if let Some(invite) = variable(enroll::INVITE_VARIABLE).filter(|_| !home.device().exists()) {
+        sync::enroll(&home, &enroll::parse(&invite)?).await?;
+    }
+    let mut replica = Replica::load(&home);
+    replica.standing().cache_fault.iter().for_each(|fault| {
+        console.tell(format_args!(
+            "warning: the cached policy was refused: {fault}"
+        ))
+    });
+    replica.sync().await?;
+    let (standing, now) = (replica.standing(), clock::now().wall);
+    standing
+        .warnings(now)
+        .iter()
+        .for_each(|warning| console.tell(format_args!("warning: {warning}")));
+    let policy = standing.current(now)?;
+    let servers: Vec<_> = policy.names().collect();
+
+    let mut failed = Vec::new();
+    for name in servers.iter().filter(|_| arguments.install) {
+        let installed = standing.grant(name, now).and_then(|grant| {
+            launch::install(&home, &Spec::of(&grant), &|progress| console.tell(progress))
+        });
+        if let Err(error) = installed {
+            console.fail(&Error {
+                message: format!("{name}: {}", error.message),
+                ..error
+            });
+            failed.push(name);
+        }
+    }
+    let lease = policy.lease().claims();
+    let (revision, expires_at) = (
+        lease.position.revision,
+        clock::date(lease.expires_at * clock::SECOND),
+    );
+    console.print(
+        &json!({"revision": revision, "expires_at": expires_at, "servers": servers, "failed": failed}),
+        format_args!("Revision {revision} grants {}. The lease holds until {expires_at}.", count(servers.len(), "server")),
+    );
+    if failed.is_empty() {
+        Ok(())
+    } else {
+        Err(Error::failure(format_args!(
+            "{} could not be installed",
+            count(failed.len(), "server")
+        )))
+    }
+}

@@ -1,0 +1,147 @@
+//! Roster's folder on this machine, and the records in it.
+
+use std::{
+    env, fs, io,
+    path::{Path, PathBuf},
+};
+
+use mcp_roster_platform::{files, system};
+use serde::{Deserialize, Serialize, de::DeserializeOwned};
+
+use crate::error::{Error, Result};
+
+/// The format of every record. A later release reads it, or migrates it.
+const FORMAT: u32 = 1;
+
+#[derive(Clone, Debug)]
+pub struct Home(PathBuf);
+
+#[derive(Serialize, Deserialize)]
+struct Record<T> {
+    format: u32,
+    #[serde(flatten)]
+    content: T,
+}
+
+impl Home {
+    /// `$ROSTER_HOME`, else `~/.roster`.
+    pub fn locate() -> Result<Self> {
+        let chosen = env::var_os("ROSTER_HOME")
+            .filter(|path| !path.is_empty())
+            .map(PathBuf::from);
+        let path = chosen
+            .or_else(|| Some(system::home_dir()?.join(".roster")))
+            .ok_or_else(|| {
+                Error::failure("cannot find your home folder").hint("set ROSTER_HOME")
+            })?;
+        std::path::absolute(&path)
+            .map(Self)
+            .map_err(Error::file("resolve", &path))
+    }
+
+    pub fn root(&self) -> &Path {
+        &self.0
+    }
+
+    pub fn create(&self) -> Result<()> {
+        create_dir(&self.0)
+    }
+
+    /// The enrolment.
+    pub fn device(&self) -> PathBuf {
+        self.0.join("device.json")
+    }
+
+    /// The lease and the policy that it names.
+    pub fn cache(&self) -> PathBuf {
+        self.0.join("policy.cache")
+    }
+
+    /// How syncing is going.
+    pub fn journal(&self) -> PathBuf {
+        self.0.join("sync.json")
+    }
+
+    /// Held for as long as a process is the one that talks to the registry.
+    pub fn sync_lock(&self) -> PathBuf {
+        self.0.join("sync.lock")
+    }
+
+    /// Held while the cache and the journal are rewritten.
+    pub fn write_lock(&self) -> PathBuf {
+        self.0.join("write.lock")
+    }
+
+    /// What `roster admin login` saved.
+    pub fn login(&self) -> PathBuf {
+        self.0.join("admin.json")
+    }
+
+    /// Installed packages.
+    pub fn store(&self) -> PathBuf {
+        self.0.join("store")
+    }
+
+    /// A note from each running shim.
+    pub fn running(&self) -> PathBuf {
+        self.0.join("run")
+    }
+}
+
+pub fn create_dir(path: &Path) -> Result<()> {
+    files::create_private_dir(path).map_err(Error::file("create", path))
+}
+
+/// A file's content, or none if there is no such file.
+pub fn read(path: &Path) -> Result<Option<Vec<u8>>> {
+    match fs::read(path) {
+        Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(None),
+        other => other.map(Some).map_err(Error::file("read", path)),
+    }
+}
+
+/// Replaces a file atomically and durably.
+pub fn write(path: &Path, bytes: &[u8]) -> Result<()> {
+    files::write_private(path, bytes).map_err(Error::file("write", path))
+}
+
+pub fn read_record<T: DeserializeOwned>(path: &Path) -> Result<Option<T>> {
+    let Some(bytes) = read(path)? else {
+        return Ok(None);
+    };
+    // serde's message could quote a token, so only the place is given.
+    let damaged = |error: serde_json::Error| {
+        Error::failure(format_args!(
+            "{} is damaged at line {}",
+            path.display(),
+            error.line()
+        ))
+    };
+    let text = encoding_rs::UTF_8.decode(&bytes).0;
+    if serde_json::from_str::<Record<()>>(&text)
+        .map_err(damaged)?
+        .format
+        > FORMAT
+    {
+        return Err(Error::failure(format_args!(
+            "{} was written by a newer roster",
+            path.display()
+        ))
+        .hint("upgrade roster"));
+    }
+    Ok(Some(
+        serde_json::from_str::<Record<T>>(&text)
+            .map_err(damaged)?
+            .content,
+    ))
+}
+
+pub fn write_record<T: Serialize>(path: &Path, content: &T) -> Result<()> {
+    let mut bytes = serde_json::to_vec_pretty(&Record {
+        format: FORMAT,
+        content,
+    })
+    .map_err(Error::failure)?;
+    bytes.push(b'\n');
+    write(path, &bytes)
+}

@@ -1,0 +1,165 @@
+//! Runs a package manager, as a process tree that ends with the shim or when it is no longer wanted.
+
+use std::{
+    ffi::OsString,
+    io::{self, Read},
+    path::{Path, PathBuf},
+    sync::{Arc, Mutex, PoisonError, mpsc},
+    thread,
+    time::Duration,
+};
+
+use mcp_roster_platform::tree::{Launch, Stopper};
+
+use super::{
+    Setback,
+    environment::{self, Variables},
+};
+use crate::error::Error;
+
+const PATIENCE: Duration = Duration::from_secs(15 * 60);
+const KEPT_OUTPUT: u64 = 1 << 20;
+const QUOTED_LINES: usize = 8;
+
+/// Dropping it stops the install that its [`Watch`] belongs to.
+pub struct Abandon(Watch);
+
+#[derive(Clone, Default)]
+pub struct Watch(Arc<Mutex<Watched>>);
+
+#[derive(Default)]
+struct Watched {
+    abandoned: bool,
+    running: Option<Stopper>,
+}
+
+pub struct Installer<'a> {
+    folder: PathBuf,
+    variables: Variables,
+    watch: &'a Watch,
+}
+
+impl Abandon {
+    pub fn new() -> (Self, Watch) {
+        let watch = Watch::default();
+        (Self(watch.clone()), watch)
+    }
+}
+
+impl Drop for Abandon {
+    fn drop(&mut self) {
+        let mut watched = self.0.0.lock().unwrap_or_else(PoisonError::into_inner);
+        watched.abandoned = true;
+        watched.running.iter().for_each(Stopper::stop);
+    }
+}
+
+impl<'a> Installer<'a> {
+    pub fn new(folder: &Path, variables: Variables, watch: &'a Watch) -> Self {
+        Self {
+            folder: folder.to_owned(),
+            variables,
+            watch,
+        }
+    }
+
+    /// Where the package goes. Commands run there, so that the open project's own installer
+    /// settings have no say.
+    pub fn folder(&self) -> &Path {
+        &self.folder
+    }
+
+    /// Runs `program` to its end and gives what it printed.
+    pub fn run(
+        &self,
+        program: &Path,
+        args: Vec<OsString>,
+        settings: &[(&str, &str)],
+    ) -> Result<String, Setback> {
+        let mut variables = self.variables.clone();
+        for (name, value) in settings {
+            environment::set(&mut variables, name.into(), value.into());
+        }
+        let launch = Launch::new(program)
+            .args(args)
+            .envs(variables)
+            .current_dir(&self.folder)
+            .stderr_to_output();
+        let mut watched = self.watch.0.lock().unwrap_or_else(PoisonError::into_inner);
+        if watched.abandoned {
+            return Err(Error::failure("the install is no longer wanted").into());
+        }
+        let mut tree = launch.spawn().map_err(Error::file("start", program))?;
+        watched.running = Some(tree.stopper.clone());
+        drop((watched, tree.input));
+
+        let (_still_running, ended) = mpsc::channel::<()>();
+        let stopper = tree.stopper;
+        thread::spawn(move || {
+            let _ = ended.recv_timeout(PATIENCE);
+            stopper.stop();
+        });
+        let mut output = Vec::new();
+        let _ = (&mut tree.output)
+            .take(KEPT_OUTPUT)
+            .read_to_end(&mut output);
+        let _ = io::copy(&mut tree.output, &mut io::sink());
+        let exit = tree
+            .waiter
+            .wait()
+            .map_err(Error::file("wait for", program))?;
+        let output = String::from_utf8_lossy(&output);
+        if exit.success() {
+            return Ok(output.into_owned());
+        }
+        let name = program.file_stem().unwrap_or_default().display();
+        let error = Error::failure(format_args!("the install failed: {name} ended with {exit}: {}", last_words(&output)))
+            .hint("check the network and that the version exists; `roster sync --install` tries again now");
+        Err(Setback {
+            error,
+            transient: true,
+        })
+    }
+}
+
+/// The end of an installer's output on one line, without the credentials that a URL may hold.
+fn last_words(output: &str) -> String {
+    let lines: Vec<&str> = output
+        .lines()
+        .map(str::trim)
+        .filter(|line| !line.is_empty())
+        .collect();
+    let words = lines[lines.len().saturating_sub(QUOTED_LINES)..]
+        .iter()
+        .flat_map(|line| line.split_whitespace());
+    let words = words.map(|word| match word.split_once("://") {
+        Some((scheme, rest)) => {
+            let rest = rest.split('?').next().unwrap_or_default();
+            let (authority, path) = rest.split_at(rest.find('/').unwrap_or(rest.len()));
+            format!(
+                "{scheme}://{}{path}",
+                authority.rsplit('@').next().unwrap_or_default()
+            )
+        }
+        None => word.to_owned(),
+    });
+    words
+        .collect::<Vec<_>>()
+        .join(" ")
+        .chars()
+        .take(1_000)
+        .collect()
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn quoted_output_loses_the_credentials_in_urls() {
+        let output =
+            "\nerror: GET https://me:hunter2@mirror.example/@scope/a?sig=hunter2 failed\n\n  401\n";
+        assert_eq!(
+            super::last_words(output),
+            "error: GET https://mirror.example/@scope/a failed 401"
+        );
+    }
+}

@@ -1,0 +1,224 @@
+//! Turns a granted entry into a program that can be started directly, installing it if need be.
+
+mod command;
+mod environment;
+mod installer;
+mod npm;
+mod pypi;
+mod store;
+
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    ffi::OsString,
+    fmt,
+    path::PathBuf,
+};
+
+use mcp_roster_platform::tree::{self, Tree};
+use mcp_roster_policy::{Launch, Source};
+use serde::{Deserialize, Serialize};
+
+use environment::Environment;
+use installer::Installer;
+pub use installer::{Abandon, Watch};
+
+use crate::{
+    error::{Error, Result},
+    home::Home,
+    sync::Grant,
+};
+
+/// All of a policy that decides what runs. When it changes, the server is replaced.
+#[derive(Clone, Debug)]
+pub struct Spec {
+    pub launch: Launch,
+    /// Where to install from. The same pin from another mirror is the same server.
+    mirror: Option<String>,
+}
+
+/// A command line and its whole environment.
+#[derive(Clone, Default)]
+pub struct Program {
+    /// The pin in words.
+    pub label: String,
+    path: PathBuf,
+    args: Vec<OsString>,
+    env: Vec<(OsString, OsString)>,
+}
+
+/// Why a program could not be prepared.
+#[derive(Debug)]
+pub struct Setback {
+    pub error: Error,
+    /// It may work later with nothing changed here, as after a network fault.
+    pub transient: bool,
+}
+
+/// How to start an installed package, by absolute paths.
+#[derive(Debug, Serialize, Deserialize)]
+struct EntryPoint {
+    program: PathBuf,
+    /// What `program` is to run, if it is an interpreter.
+    script: Option<PathBuf>,
+    /// Folders that go before the inherited `PATH`.
+    search_path: Vec<PathBuf>,
+    /// The interpreter. If it is gone, the package is installed again.
+    runtime: Option<PathBuf>,
+}
+
+pub fn prepare(
+    home: &Home,
+    spec: &Spec,
+    extra_args: &[OsString],
+    watch: &Watch,
+    progress: &dyn Fn(String),
+) -> Result<Program, Setback> {
+    let environment = Environment::of_this_process();
+    // Before the install, so that an unset variable is named at once.
+    let args = environment.expand_all(&spec.launch.args)?;
+    let declared = environment.declare(&spec.launch.env)?;
+    let entry = entry_point(home, spec, &environment, watch, progress)?;
+    Ok(Program {
+        label: spec.launch.to_string(),
+        args: entry
+            .script
+            .into_iter()
+            .map(OsString::from)
+            .chain(args)
+            .chain(extra_args.iter().cloned())
+            .collect(),
+        env: environment.for_server(&entry.search_path, declared),
+        path: entry.program,
+    })
+}
+
+/// Makes sure that the server is in the store, without starting it.
+pub fn install(home: &Home, spec: &Spec, progress: &dyn Fn(String)) -> Result<()> {
+    let (_abandon, watch) = Abandon::new();
+    entry_point(
+        home,
+        spec,
+        &Environment::of_this_process(),
+        &watch,
+        progress,
+    )
+    .map(drop)
+    .map_err(|setback| setback.error)
+}
+
+impl Spec {
+    pub fn of(grant: &Grant) -> Self {
+        let mirror = match grant.server.launch.source {
+            Source::Npm(_) => grant.settings.npm_registry.clone(),
+            Source::Pypi(_) => grant.settings.pypi_index.clone(),
+            _ => None,
+        };
+        Self {
+            launch: grant.server.launch.clone(),
+            mirror,
+        }
+    }
+}
+
+impl PartialEq for Spec {
+    fn eq(&self, other: &Self) -> bool {
+        self.launch == other.launch
+    }
+}
+
+impl Program {
+    pub fn spawn(&self) -> Result<Tree> {
+        let launch = tree::Launch::new(&self.path)
+            .args(&self.args)
+            .envs(self.env.iter().cloned());
+        launch.spawn().map_err(Error::file("start", &self.path))
+    }
+}
+
+/// Arguments and variables are left out: once expanded, they hold secrets.
+impl fmt::Debug for Program {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.label)
+    }
+}
+
+impl From<Error> for Setback {
+    fn from(error: Error) -> Self {
+        Self {
+            error,
+            transient: false,
+        }
+    }
+}
+
+fn entry_point(
+    home: &Home,
+    spec: &Spec,
+    environment: &Environment,
+    watch: &Watch,
+    progress: &dyn Fn(String),
+) -> Result<EntryPoint, Setback> {
+    let (launch, mirror) = (&spec.launch, spec.mirror.as_deref());
+    let installer = |folder: &std::path::Path, runs_scripts| {
+        progress(format!("installing {launch}"));
+        Installer::new(folder, environment.for_installer(runs_scripts), watch)
+    };
+    match &launch.source {
+        Source::Npm(package) => store::get_or_install(home, launch, |folder| {
+            npm::install(
+                &installer(folder, package.install_scripts),
+                environment,
+                package,
+                &launch.version,
+                mirror,
+            )
+        }),
+        Source::Pypi(package) => store::get_or_install(home, launch, |folder| {
+            pypi::install(
+                &installer(folder, package.install_scripts),
+                environment,
+                package,
+                &launch.version,
+                mirror,
+            )
+        }),
+        Source::Command(command) => Ok(command::locate(command, environment)?),
+        _ => Err(
+            Error::failure("this version of roster cannot launch its source")
+                .hint("upgrade roster")
+                .into(),
+        ),
+    }
+}
+
+/// Picks among a package's `programs` as `npx` and `uvx` do: the one that the policy names, else
+/// the one named after the package, else the only one. Each name maps to what it runs.
+fn choose_program<'a>(
+    programs: &'a BTreeMap<String, String>,
+    chosen: Option<&str>,
+    package: &str,
+) -> Result<&'a str> {
+    let is_wanted = |name: &&String| {
+        chosen.map_or_else(
+            || name.replace('_', "-").eq_ignore_ascii_case(package),
+            |chosen| *name == chosen,
+        )
+    };
+    let all_alike = programs.values().collect::<BTreeSet<_>>().len() == 1;
+    let found = programs.keys().find(is_wanted).or(programs
+        .keys()
+        .next()
+        .filter(|_| chosen.is_none() && all_alike));
+    found.map(String::as_str).ok_or_else(|| {
+        let names: Vec<&str> = programs.keys().map(String::as_str).collect();
+        let has = if names.is_empty() {
+            "none".to_owned()
+        } else {
+            names.join(", ")
+        };
+        Error::failure(format_args!(
+            "cannot tell which of the package's programs to start (it has: {has})"
+        ))
+        .hint("ask your admin to set `bin` to one of them")
+    })
+}

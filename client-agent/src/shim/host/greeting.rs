@@ -1,0 +1,90 @@
+//! The answer to `initialize` and `server/discover`.
+
+use crate::{
+    mcp::{Object, Revision, meta, quote},
+    shim::{
+        gate::Gate,
+        request::{OWN_INFO, Topic},
+        server::Facts,
+    },
+};
+
+/// What the shim says of itself, on the server's behalf.
+pub struct Greeting<'a> {
+    pub gate: &'a Gate,
+    /// None if no server has answered yet.
+    pub server: Option<&'a Facts>,
+    /// Why there are no tools, for the model to pass on.
+    pub trouble: Option<String>,
+}
+
+impl Greeting<'_> {
+    pub fn result(&self, revision: Revision) -> Object<'static> {
+        let info = self
+            .server
+            .and_then(|server| server.info.clone())
+            .unwrap_or_else(|| OWN_INFO.to_owned());
+        let mut result = if revision.is_stateless() {
+            Object::default()
+                .with(
+                    "supportedVersions",
+                    quote(&Revision::ALL.map(Revision::name)),
+                )
+                .with(
+                    "_meta",
+                    Object::default().with(meta::SERVER_INFO, info).to_string(),
+                )
+        } else {
+            Object::default()
+                .with("protocolVersion", quote(revision.name()))
+                .with("serverInfo", info)
+        };
+        result.set("capabilities", self.capabilities().to_string());
+        let trouble = self
+            .trouble
+            .as_ref()
+            .map(|trouble| format!("Roster: {trouble}"));
+        if let Some(instructions) = trouble
+            .as_ref()
+            .or(self.server.and_then(|server| server.instructions.as_ref()))
+        {
+            result.set("instructions", quote(instructions));
+        }
+        result
+    }
+
+    /// A handshake cannot be repeated, so every list is declared changeable, and what an unknown
+    /// server may turn out to have is declared too.
+    fn capabilities(&self) -> Object<'static> {
+        const CHANGEABLE: &str = r#"{"listChanged":true}"#;
+        let may_have = |capability: &str| {
+            self.server
+                .is_none_or(|server| server.capabilities.has(capability))
+        };
+        let offers = |topic: Topic| self.gate.shows(topic) && may_have(topic.name());
+        let mut capabilities = Object::default().with("tools", CHANGEABLE);
+        if offers(Topic::Prompts) {
+            capabilities.set("prompts", CHANGEABLE);
+        }
+        if offers(Topic::Resources) {
+            let subscribable = self
+                .server
+                .is_none_or(|server| server.supports(Topic::Resources, "subscribe"));
+            capabilities.set(
+                "resources",
+                if subscribable {
+                    r#"{"listChanged":true,"subscribe":true}"#
+                } else {
+                    CHANGEABLE
+                },
+            );
+        }
+        if (offers(Topic::Prompts) || offers(Topic::Resources)) && may_have("completions") {
+            capabilities.set("completions", "{}");
+        }
+        if may_have("logging") {
+            capabilities.set("logging", "{}");
+        }
+        capabilities
+    }
+}

@@ -1,0 +1,130 @@
+//! What of a server's messages reaches the host.
+
+use super::Shim;
+use crate::{
+    mcp::{Frame, Object, Outcome, Revision, RpcError, code, downgrade_result},
+    shim::{
+        event::Actions,
+        request::{Ticket, Topic},
+        server::{FromServer, stray_output},
+    },
+};
+
+impl Shim {
+    pub(super) fn on_server<'a>(&mut self, frame: Frame<'a>, out: &mut Actions<'a>) {
+        let Some(session) = &mut self.session else {
+            // No session is open, so it is a banner or a last word.
+            if let Frame::Line(line) = frame
+                && !line.starts_with(b"{")
+            {
+                out.push(stray_output(line));
+            }
+            return;
+        };
+        for news in session.receive(frame, out) {
+            self.on_news(news, out);
+        }
+    }
+
+    pub(super) fn on_news<'a>(&mut self, news: FromServer<'a>, out: &mut Actions<'a>) {
+        match news {
+            FromServer::Ready => {
+                self.grant_wishes(out);
+                if std::mem::take(&mut self.lists_stale) {
+                    self.announce_lists(out);
+                }
+            }
+            FromServer::Failed(what) => self.supervisor.crashed(&what, self.now.steady, out),
+            FromServer::Answer(ticket, outcome) => self.relay_answer(ticket, outcome, out),
+            FromServer::Tools(ticket, tools) => {
+                if let Some((_, revision)) = self.host.awaiting(ticket) {
+                    let result =
+                        Object::default().with("tools", self.gate.filter_tools(&tools, revision));
+                    self.host.answer(ticket, Ok(result), out);
+                }
+            }
+            FromServer::Ask { id, method, params } => {
+                let asked = self
+                    .gate
+                    .admit_from_server(&method)
+                    .and_then(|()| self.host.ask(id.clone(), &method, &params, out));
+                if let (Err(refusal), Some(session)) = (asked, &self.session) {
+                    session.answer(&id, &Err(refusal), out);
+                }
+            }
+            FromServer::Withdrawn(id) => self.host.withdraw(Some(&id), out),
+            FromServer::Notice(method, params) => self.relay_notice(&method, params, out),
+        }
+    }
+
+    fn relay_answer<'a>(&mut self, ticket: Ticket, outcome: Outcome<'a>, out: &mut Actions<'a>) {
+        let Some((method, host)) = self.host.awaiting(ticket) else {
+            return;
+        };
+        let server = self
+            .session
+            .as_ref()
+            .and_then(|session| session.facts())
+            .map_or(host, |facts| facts.revision);
+        let outcome = outcome.and_then(|mut result| {
+            // The capability may have been taken away while the server worked.
+            if let Some((topic, key)) = method.listing()
+                && !self.gate.shows(topic)
+            {
+                return Ok(Object::default().with(key, "[]"));
+            }
+            self.check_input_requests(&result, host)?;
+            if server > host {
+                downgrade_result(&mut result, host);
+            }
+            Ok(result)
+        });
+        self.host.answer(ticket, outcome, out);
+    }
+
+    /// A stateless server asks things of the host inside a result, and the same rules apply there.
+    fn check_input_requests(&self, result: &Object<'_>, host: Revision) -> Result<(), RpcError> {
+        if !result.has("inputRequests")
+            && result
+                .text("resultType")
+                .is_none_or(|kind| kind == "complete")
+        {
+            return Ok(());
+        }
+        if !host.is_stateless() {
+            return Err(RpcError::new(
+                code::INTERNAL,
+                "the server asked for input in a way that this host's protocol revision does not have",
+            ));
+        }
+        let requests = result.object("inputRequests").unwrap_or_default();
+        requests.members().try_for_each(|(_, request)| {
+            let request = Object::parse(request)
+                .filter(|request| request.ambiguous_key(&["method"]).is_none())
+                .unwrap_or_default();
+            self.gate
+                .admit_from_server(&request.text("method").unwrap_or_default())
+        })
+    }
+
+    fn relay_notice<'a>(&mut self, method: &str, params: Object<'a>, out: &mut Actions<'a>) {
+        match (
+            method,
+            Topic::ALL
+                .into_iter()
+                .find(|topic| topic.changed() == method),
+        ) {
+            (_, Some(topic)) if self.gate.shows(topic) => self.host.list_changed(topic, out),
+            ("notifications/resources/updated", _) if self.gate.shows(Topic::Resources) => {
+                self.host.notify(method, params, out)
+            }
+            (
+                "notifications/progress"
+                | "notifications/message"
+                | "notifications/elicitation/complete",
+                _,
+            ) => self.host.notify(method, params, out),
+            _ => {}
+        }
+    }
+}

@@ -1,0 +1,18 @@
+//! The shim: what a host launches in place of a server.
+//!
+//! Everything but `driver` is free of I/O. [`machine::Shim`] takes events and returns actions. It
+//! joins the host session, the gate, the server session, and the supervisor that decides which
+//! process should run.
+
+mod driver;
+mod event;
+mod gate;
+mod host;
+mod machine;
+mod request;
+mod server;
+mod supervisor;
+#[cfg(test)]
+mod tests;
+
+pub use driver::{Note, notes, run};

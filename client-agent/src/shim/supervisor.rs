@@ -1,0 +1,328 @@
+//! The supervisor: which process should be running, and the order of installs, starts and stops.
+//!
+//! At most one server runs at a time, and one that was told to go never resumes. Times are on the
+//! steady clock.
+
+use std::sync::Arc;
+
+use mcp_roster_policy::ServerName;
+
+use super::event::{Action, Actions, Job};
+use crate::{
+    clock::{Millis, SECOND},
+    error::Error,
+    launch::{Program, Setback, Spec},
+};
+
+/// How long an old pin may serve while the new one installs.
+const LONGEST_OVERLAP: Millis = 600 * SECOND;
+/// How long calls in flight get before their server is replaced.
+const DRAIN: Millis = 10 * SECOND;
+/// How long a server gets to exit by itself once its input is closed.
+const CLOSING: Millis = 250;
+
+const FIRST_BACKOFF: Millis = 100;
+const MOST_CRASHES: u32 = 5;
+/// A server that ran this long was not crash-looping.
+const HEALTHY: Millis = 60 * SECOND;
+/// After giving up, a request may set off another try once this has passed.
+const COOLING: Millis = 30 * SECOND;
+const LONGEST_INSTALL_BACKOFF: Millis = 900 * SECOND;
+
+pub struct Supervisor {
+    name: ServerName,
+    wanted: Option<Arc<Spec>>,
+    next: Next,
+    process: Option<Process>,
+    last_job: Job,
+    /// Crashes or failed installs in a row.
+    setbacks: u32,
+}
+
+/// How far the wanted server is from starting.
+enum Next {
+    Nothing,
+    Preparing(Job),
+    Prepared(Job, Program),
+    BackingOff {
+        until: Millis,
+    },
+    Failed {
+        error: Error,
+        at: Millis,
+        retry_at: Option<Millis>,
+    },
+}
+
+struct Process {
+    job: Job,
+    spec: Arc<Spec>,
+    started: Millis,
+    /// Since when another spec has been wanted.
+    outdated: Option<Millis>,
+    phase: Phase,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Phase {
+    Serving,
+    Draining { until: Millis },
+    Closing { until: Millis },
+    Stopping,
+}
+
+impl Supervisor {
+    pub fn new(name: ServerName) -> Self {
+        Self {
+            name,
+            wanted: None,
+            next: Next::Nothing,
+            process: None,
+            last_job: 0,
+            setbacks: 0,
+        }
+    }
+
+    /// The job whose process exists.
+    pub fn job(&self) -> Option<Job> {
+        self.process.as_ref().map(|process| process.job)
+    }
+
+    /// Whether the process takes new requests.
+    pub fn is_serving(&self) -> bool {
+        self.process
+            .as_ref()
+            .is_some_and(|process| process.phase == Phase::Serving)
+    }
+
+    /// Whether the process may still answer those that it has.
+    pub fn is_answering(&self) -> bool {
+        self.process
+            .as_ref()
+            .is_some_and(|process| matches!(process.phase, Phase::Serving | Phase::Draining { .. }))
+    }
+
+    /// Why no server serves, and none is on its way.
+    pub fn failure(&self) -> Option<&Error> {
+        match &self.next {
+            Next::Failed { error, .. } if !self.is_serving() => Some(error),
+            _ => None,
+        }
+    }
+
+    /// Sets what should run. With none, the process is stopped at once. True if that is news.
+    pub fn want(&mut self, spec: Option<Spec>, now: Millis, out: &mut Actions<'_>) -> bool {
+        if self.wanted.as_deref() == spec.as_ref() {
+            return false;
+        }
+        self.forget_next(out);
+        self.wanted = spec.map(Arc::new);
+        match (&mut self.process, &self.wanted) {
+            (_, None) => self.stop(out),
+            (Some(process), Some(wanted))
+                if process.phase == Phase::Serving && process.spec == *wanted =>
+            {
+                process.outdated = None
+            }
+            (process, Some(_)) => {
+                process
+                    .iter_mut()
+                    .for_each(|process| process.outdated = process.outdated.or(Some(now)));
+                self.prepare(out);
+            }
+        }
+        true
+    }
+
+    /// Stops for good, giving the server a moment to exit by itself.
+    pub fn wind_down(&mut self, now: Millis, out: &mut Actions<'_>) {
+        self.forget_next(out);
+        if let Some(process) = self
+            .process
+            .as_mut()
+            .filter(|process| matches!(process.phase, Phase::Serving | Phase::Draining { .. }))
+        {
+            process.phase = Phase::Draining { until: now };
+        }
+    }
+
+    pub fn prepared(
+        &mut self,
+        job: Job,
+        outcome: Result<Program, Setback>,
+        now: Millis,
+        out: &mut Actions<'_>,
+    ) {
+        if !matches!(self.next, Next::Preparing(current) if current == job) {
+            return;
+        }
+        match outcome {
+            Ok(program) => self.next = Next::Prepared(job, program),
+            Err(Setback { error, transient }) => {
+                let pause = (COOLING << self.setbacks.min(8)).min(LONGEST_INSTALL_BACKOFF);
+                self.setbacks += 1;
+                let error = Error {
+                    message: format!("`{}` cannot start: {}", self.name, error.message),
+                    ..error
+                };
+                self.give_up(error, now, transient.then_some(now + pause), out);
+            }
+        }
+    }
+
+    /// The process is gone. `how` says how it ended.
+    pub fn exited(&mut self, how: &str, now: Millis, out: &mut Actions<'_>) {
+        if self.is_serving() {
+            self.crashed(&format!("ended unexpectedly ({how})"), now, out);
+        }
+        if let Some(process) = self.process.take() {
+            out.push(Action::Log(format!("{} has stopped", process.spec.launch)));
+        }
+    }
+
+    /// The process is of no more use. `what` completes "the server ...".
+    pub fn crashed(&mut self, what: &str, now: Millis, out: &mut Actions<'_>) {
+        let Some(process) = self
+            .process
+            .as_ref()
+            .filter(|process| process.phase == Phase::Serving)
+        else {
+            return;
+        };
+        let (replaced, was_healthy) =
+            (process.outdated.is_some(), now - process.started >= HEALTHY);
+        self.stop(out);
+        if replaced {
+            return out.push(Action::Log(format!("the old server {what}")));
+        }
+        self.setbacks = if was_healthy { 1 } else { self.setbacks + 1 };
+        if self.setbacks >= MOST_CRASHES {
+            let error = Error::failure(format_args!("`{}` {what}, and Roster has given up after {} tries", self.name, self.setbacks))
+                .hint("the server's own output is in this host's MCP log; mend the cause, then restart the server in your host");
+            return self.give_up(error, now, None, out);
+        }
+        out.push(Action::Report(format!(
+            "the server {what}; starting it again"
+        )));
+        self.next = Next::BackingOff {
+            until: now + (FIRST_BACKOFF << (self.setbacks - 1)),
+        };
+    }
+
+    /// A request has come for a server that was given up on.
+    pub fn reconsider(&mut self, now: Millis, out: &mut Actions<'_>) {
+        if matches!(self.next, Next::Failed { at, .. } if now >= at + COOLING) && !self.is_serving()
+        {
+            self.prepare(out);
+        }
+    }
+
+    /// Takes every step that is due. `busy` says whether calls are in flight.
+    pub fn advance(&mut self, busy: bool, now: Millis, out: &mut Actions<'_>) {
+        if matches!(self.next, Next::BackingOff { until } | Next::Failed { retry_at: Some(until), .. } if now >= until)
+        {
+            self.prepare(out);
+        }
+        let Some(process) = &mut self.process else {
+            return self.start(now, out);
+        };
+        let settled = matches!(self.next, Next::Prepared(..) | Next::Failed { .. });
+        if process.phase == Phase::Serving
+            && process
+                .outdated
+                .is_some_and(|since| settled || now >= since + LONGEST_OVERLAP)
+        {
+            process.phase = Phase::Draining { until: now + DRAIN };
+        }
+        match process.phase {
+            Phase::Draining { until } if !busy || now >= until => {
+                process.phase = Phase::Closing {
+                    until: now + CLOSING,
+                };
+                out.push(Action::CloseInput);
+            }
+            Phase::Closing { until } if now >= until => self.stop(out),
+            _ => {}
+        }
+    }
+
+    pub fn deadline(&self) -> Option<Millis> {
+        let next = match self.next {
+            Next::BackingOff { until } => Some(until),
+            Next::Failed { retry_at, .. } => retry_at,
+            _ => None,
+        };
+        let process = self
+            .process
+            .as_ref()
+            .and_then(|process| match process.phase {
+                Phase::Serving => process.outdated.map(|since| since + LONGEST_OVERLAP),
+                Phase::Draining { until } | Phase::Closing { until } => Some(until),
+                Phase::Stopping => None,
+            });
+        next.into_iter().chain(process).min()
+    }
+
+    fn prepare(&mut self, out: &mut Actions<'_>) {
+        if let Some(spec) = &self.wanted {
+            self.last_job += 1;
+            self.next = Next::Preparing(self.last_job);
+            out.push(Action::Prepare(self.last_job, spec.clone()));
+        }
+    }
+
+    fn start(&mut self, now: Millis, out: &mut Actions<'_>) {
+        match (
+            std::mem::replace(&mut self.next, Next::Nothing),
+            self.wanted.clone(),
+        ) {
+            (Next::Prepared(job, program), Some(spec)) => {
+                self.process = Some(Process {
+                    job,
+                    spec,
+                    started: now,
+                    outdated: None,
+                    phase: Phase::Serving,
+                });
+                out.push(Action::Start(job, program));
+            }
+            (other, _) => self.next = other,
+        }
+    }
+
+    fn stop(&mut self, out: &mut Actions<'_>) {
+        if let Some(process) = self
+            .process
+            .as_mut()
+            .filter(|process| process.phase != Phase::Stopping)
+        {
+            process.phase = Phase::Stopping;
+            out.push(Action::Stop);
+        }
+    }
+
+    fn forget_next(&mut self, out: &mut Actions<'_>) {
+        if matches!(
+            std::mem::replace(&mut self.next, Next::Nothing),
+            Next::Preparing(_)
+        ) {
+            out.push(Action::AbandonPreparation);
+        }
+        self.setbacks = 0;
+    }
+
+    fn give_up(
+        &mut self,
+        error: Error,
+        at: Millis,
+        retry_at: Option<Millis>,
+        out: &mut Actions<'_>,
+    ) {
+        out.push(Action::Report(error.to_string()));
+        self.next = Next::Failed {
+            error,
+            at,
+            retry_at,
+        };
+    }
+}

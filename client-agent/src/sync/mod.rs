@@ -1,0 +1,20 @@
+//! Keeps this machine's policy current, with no daemon.
+//!
+//! Whichever process holds the sync lock talks to the registry. The others follow the files that
+//! it writes, and step in when it exits or stalls.
+
+mod cache;
+mod device;
+mod enroll;
+mod fetch;
+mod follow;
+mod journal;
+mod replica;
+mod schedule;
+mod standing;
+
+pub use device::Device;
+pub use enroll::enroll;
+pub use follow::{Follower, Nudge, Update};
+pub use replica::Replica;
+pub use standing::{Grant, Standing};

@@ -1,0 +1,301 @@
+//! One process's copy of the machine's standing, kept in step with the files that all share.
+//!
+//! Memory comes first: what was verified stays in force if the disk is full or its files are damaged.
+
+use std::{sync::Arc, thread, time::Duration};
+
+use mcp_roster_platform::lock::{self, FileLock};
+use mcp_roster_policy::VerifiedPolicy;
+
+use super::{
+    Device, Standing, cache,
+    fetch::{Fetch, Outcome, Setback},
+    journal::{Claim, Failure, Journal},
+    schedule::{self, GRACE, POLL, Role, Step},
+};
+use crate::{
+    clock::{self, Millis, SECOND},
+    error::{Error, Result},
+    home::{self, Home},
+    registry::{Fault, Registry},
+};
+
+/// The longest that a launch waits for the registry.
+pub const LAUNCH_WAIT: Duration = Duration::from_secs(2);
+
+pub struct Replica {
+    home: Home,
+    standing: Standing,
+    /// The journal as last read or written, to tell another process's news from our own stale file.
+    journal_on_disk: Option<Journal>,
+    registry: Option<Registry>,
+}
+
+impl Replica {
+    pub fn load(home: &Home) -> Self {
+        let standing = Standing::new(Device::load(home));
+        let mut replica = Self {
+            home: home.clone(),
+            standing,
+            journal_on_disk: None,
+            registry: None,
+        };
+        replica.reload();
+        replica
+    }
+
+    pub fn standing(&self) -> &Standing {
+        &self.standing
+    }
+
+    /// Whether another process's long poll proves the cache current.
+    pub fn is_proven_current(&self) -> bool {
+        schedule::poll_proves_current(&self.standing, clock::now().wall)
+            && lock::is_held(self.home.sync_lock()).unwrap_or(false)
+    }
+
+    /// Syncs now.
+    pub async fn sync(&mut self) -> Result<()> {
+        let url = self.standing.device.clone()?.url;
+        let outcome = self.fetch()(false).await;
+        self.record(outcome);
+        match (&self.standing.journal.failure, &self.standing.disk_fault) {
+            (Some(failure), _) if failure.refused => Err(Error::failure(format_args!(
+                "refused the answer from {url}: {}",
+                failure.cause
+            ))
+            .hint("tell your admin; nothing was changed")),
+            (Some(failure), _) => Err(Error::failure(format_args!(
+                "the registry at {url} is unreachable: {}",
+                failure.cause
+            ))
+            .hint(
+                "check the network or VPN; `roster status` says how long the cached policy holds",
+            )),
+            (None, Some(fault)) => {
+                Err(Error::failure(fault).hint("free some space or mend the folder's permissions"))
+            }
+            (None, None) => Ok(()),
+        }
+    }
+
+    /// Syncs as a launch does: briefly, and only if nothing proves the cache current. A failure
+    /// shows in the standing.
+    pub async fn freshen(&mut self) {
+        if self.standing.device.is_ok() && !self.is_proven_current() {
+            let late = || Err(Fault::Network("it did not answer in time".to_owned()).into());
+            let outcome = tokio::time::timeout(LAUNCH_WAIT, self.fetch()(false)).await;
+            self.record(outcome.unwrap_or_else(|_| late()));
+        }
+    }
+
+    /// Takes in what other processes wrote. True if the machine has enrolled anew.
+    pub(super) fn reload(&mut self) -> bool {
+        let device = Device::load(&self.home);
+        let reenrolled = device != self.standing.device;
+        if reenrolled {
+            self.standing = Standing::new(device);
+            (self.journal_on_disk, self.registry) = (None, None);
+        }
+        let Ok(trust) = self
+            .standing
+            .device
+            .as_ref()
+            .map(|device| device.trust.clone())
+        else {
+            return reenrolled;
+        };
+
+        // The journal is read first and written last, so a cache is never older than its floor.
+        let journal = home::read_record::<Journal>(&self.home.journal())
+            .ok()
+            .flatten();
+        if let Some(journal) =
+            journal.filter(|journal| Some(journal) != self.journal_on_disk.as_ref())
+        {
+            let newest = journal
+                .newest_lease
+                .as_ref()
+                .filter(|token| Some(*token) != self.standing.journal.newest_lease.as_ref());
+            if let Some(lease) =
+                newest.and_then(|token| trust.verify(token, self.standing.floor).ok())
+            {
+                self.standing.floor = Some(lease.claims().position);
+            }
+            self.journal_on_disk = Some(journal.clone());
+            self.standing.journal = journal;
+        }
+        if !self
+            .standing
+            .policy
+            .as_ref()
+            .is_some_and(|held| cache::holds(&self.home, held.lease().token()))
+        {
+            match cache::load(&self.home, &trust, self.standing.floor) {
+                // After a failed save, the file holds an older lease at the same position.
+                Ok(Some(policy)) if self.standing.disk_fault.is_none() || self.is_news(&policy) => {
+                    self.hold(policy);
+                    self.standing.cache_fault = None;
+                }
+                Err(fault) if self.standing.disk_fault.is_none() => {
+                    self.standing.cache_fault = Some(fault.message)
+                }
+                _ => {}
+            }
+        }
+        reenrolled
+    }
+
+    /// Prepares a sync that borrows nothing. Its argument says whether to long-poll.
+    pub(super) fn fetch(&mut self) -> impl AsyncFnOnce(bool) -> Outcome + use<> {
+        let fetch = self.standing.device.clone().and_then(|device| {
+            let registry = self.registry.take().map_or_else(|| device.registry(), Ok)?;
+            self.registry = Some(registry.clone());
+            Ok(Fetch {
+                registry,
+                trust: device.trust,
+                held: self.standing.policy.clone(),
+                floor: self.standing.floor,
+            })
+        });
+        async move |long_poll| {
+            fetch
+                .map_err(|error| Fault::Network(error.message))?
+                .run(long_poll)
+                .await
+        }
+    }
+
+    /// Drops the connections, which a sleep leaves dead.
+    pub(super) fn reconnect(&mut self) {
+        self.registry = None;
+    }
+
+    /// The next step. If it is a sync, the others are told, so that only one process takes it.
+    pub(super) fn claim_next(&mut self, role: Role) -> Step {
+        let step = schedule::next(&self.standing, role, clock::now().wall);
+        if matches!(step, Step::RestUntil(_)) {
+            return step;
+        }
+        let _lock = self.lock_for_writing();
+        self.reload();
+        let now = clock::now().wall;
+        let step = schedule::next(&self.standing, role, now);
+        if !matches!(step, Step::RestUntil(_)) {
+            let long_poll = step == Step::LongPoll;
+            let until = now + GRACE + if long_poll { POLL } else { GRACE };
+            self.standing.journal.claim = Some(Claim {
+                owner: role.id,
+                until,
+                long_poll,
+            });
+            self.save_journal();
+        }
+        step
+    }
+
+    /// Applies a sync's outcome, on disk and in memory.
+    pub(super) fn record(&mut self, outcome: Outcome) {
+        let _lock = self.lock_for_writing();
+        if self.reload() {
+            return;
+        }
+        let now = clock::now().wall;
+        match outcome {
+            Ok(fetched) => {
+                // Another process may have accepted a later lease while this one was on its way.
+                if let Some(policy) = fetched
+                    .filter(|policy| Some(policy.lease().claims().position) >= self.standing.floor)
+                {
+                    self.standing.journal.skew =
+                        now as i64 - (policy.lease().claims().issued_at * SECOND) as i64;
+                    self.hold(policy);
+                }
+                self.save_cache();
+                self.standing.journal.synced_at = Some(now);
+                self.standing.journal.failure = None;
+            }
+            Err(setback) => {
+                self.standing.journal.failure =
+                    Some(failure(self.standing.journal.failure.take(), setback, now))
+            }
+        }
+        self.save_journal();
+    }
+
+    fn is_news(&self, policy: &VerifiedPolicy) -> bool {
+        let order = |policy: &VerifiedPolicy| {
+            (
+                policy.lease().claims().position,
+                policy.lease().claims().issued_at,
+            )
+        };
+        self.standing.policy.as_deref().map(order) < Some(order(policy))
+    }
+
+    fn hold(&mut self, policy: VerifiedPolicy) {
+        self.standing.floor = Some(policy.lease().claims().position);
+        self.standing.policy = Some(Arc::new(policy));
+    }
+
+    fn save_cache(&mut self) {
+        let Some(policy) = self
+            .standing
+            .policy
+            .clone()
+            .filter(|_| !self.standing.is_behind())
+        else {
+            return;
+        };
+        self.standing.journal.newest_lease = Some(policy.lease().token().to_owned());
+        if !cache::holds(&self.home, policy.lease().token()) || self.standing.cache_fault.is_some()
+        {
+            self.standing.disk_fault = cache::save(&self.home, &policy)
+                .err()
+                .map(|error| error.message);
+        } else {
+            self.standing.disk_fault = None;
+        }
+        self.standing.cache_fault = None;
+    }
+
+    /// Without the file each process syncs for itself, so a failure here costs only traffic.
+    fn save_journal(&mut self) {
+        if home::write_record(&self.home.journal(), &self.standing.journal).is_ok() {
+            self.journal_on_disk = Some(self.standing.journal.clone());
+        }
+    }
+
+    /// Gives up after a moment, since a suspended process may hold the lock for ever. Every write
+    /// is atomic and every read verified, so going on without it risks only another sync.
+    fn lock_for_writing(&self) -> Option<FileLock> {
+        for _ in 0..100 {
+            match FileLock::try_acquire(self.home.write_lock()) {
+                Ok(None) => thread::sleep(Duration::from_millis(3)),
+                other => return other.ok().flatten(),
+            }
+        }
+        None
+    }
+}
+
+fn failure(earlier: Option<Failure>, setback: Setback, now: Millis) -> Failure {
+    let (since, count) = earlier.map_or((now, 1), |failure| {
+        (failure.since.min(now), failure.count.saturating_add(1))
+    });
+    let (cause, refused, retry_after) = match setback {
+        Setback::Refused(error) => (error.to_string(), true, None),
+        Setback::Unreachable(ref fault @ Fault::Status { retry_after, .. }) => {
+            (fault.to_string(), false, retry_after)
+        }
+        Setback::Unreachable(fault) => (fault.to_string(), false, None),
+    };
+    let cause = cause.chars().take(500).collect();
+    Failure {
+        since,
+        count,
+        cause,
+        refused,
+        retry_at: now + schedule::backoff(count, retry_after, fastrand::f64()),
+    }
+}
