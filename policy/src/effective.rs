@@ -7,13 +7,27 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Digest, LeaseError, Policy, Server, ServerName, Settings, Source, VerifiedLease};
+use crate::{
+    Decision, Digest, LeaseError, Policy, Server, ServerName, Settings, Source, VerifiedLease,
+};
 
 const FORMAT: u32 = 1;
 const LINE_START: &str = "\n{\"name\":\"";
 
 /// What this version enforces.
-const FEATURES: &[&str] = &["npm", "pypi", "command", "sha256", "mirrors"];
+const FEATURES: &[&str] = &[
+    "npm",
+    "pypi",
+    "command",
+    "oci",
+    "url",
+    "git",
+    "sha256",
+    "mirrors",
+    "lock",
+    "ask",
+    "arguments",
+];
 
 /// An effective policy together with the verified lease that names it.
 #[derive(Clone, Debug)]
@@ -150,13 +164,35 @@ fn entry(line: &str) -> Result<Server, Denial> {
 }
 
 fn requirements(server: &Server) -> Vec<String> {
-    let features: &[&str] = match &server.launch.source {
-        Source::Npm(_) => &["npm"],
-        Source::Pypi(_) => &["pypi"],
-        Source::Command(command) if command.sha256.is_some() => &["command", "sha256"],
-        Source::Command(_) => &["command"],
+    let (source, git, sha256) = match &server.launch.source {
+        Source::Npm(npm) => ("npm", npm.git.is_some(), false),
+        Source::Pypi(pypi) => ("pypi", pypi.git.is_some(), false),
+        Source::Command(command) => ("command", false, command.sha256.is_some()),
+        Source::Oci(_) => ("oci", false, false),
+        Source::Url(_) => ("url", false, false),
     };
-    features.iter().map(|&feature| feature.to_owned()).collect()
+    let features = [
+        (source, true),
+        ("git", git),
+        ("sha256", sha256),
+        ("lock", server.launch.lock.is_some()),
+        (
+            "ask",
+            server
+                .tools
+                .values()
+                .any(|rule| rule.decision == Decision::Ask),
+        ),
+        (
+            "arguments",
+            server.tools.values().any(|rule| !rule.arguments.is_empty()),
+        ),
+    ];
+    features
+        .into_iter()
+        .filter(|(_, used)| *used)
+        .map(|(feature, _)| feature.to_owned())
+        .collect()
 }
 
 fn supported(requires: &[String]) -> Result<(), Denial> {

@@ -8,6 +8,7 @@ mod effective;
 mod invite;
 mod lease;
 pub mod limits;
+mod lock;
 mod model;
 mod name;
 mod read;
@@ -22,9 +23,11 @@ pub use invite::{Invite, InviteError};
 pub use lease::{
     KeyError, Lease, LeaseError, Position, PublicKey, SigningKey, Trust, VerifiedLease,
 };
+pub use lock::{Lock, LockFile, Pin, Tree, definition_differences};
 pub use model::{
-    Access, BySystem, Capability, CommandSource, Decision, Launch, NpmSource, Policy, PypiSource,
-    Risk, Server, Settings, Source, ToolRule,
+    Access, ArgumentRule, BySystem, Capability, CommandSource, Decision, Launch, Mode, NpmSource,
+    Oauth, OciSource, OnChange, Policy, PypiSource, Risk, Server, Settings, Source, ToolRule,
+    Transport, UrlSource,
 };
 pub use name::{InvalidName, ServerName};
 pub use read::{Problem, Problems, Syntax};

@@ -12,10 +12,11 @@ use std::{
     ffi::OsString,
     fmt,
     path::PathBuf,
+    sync::Arc,
 };
 
 use mcp_roster_platform::tree::{self, Tree};
-use mcp_roster_policy::{Launch, Source};
+use mcp_roster_policy::{Launch, Lock, Source};
 use serde::{Deserialize, Serialize};
 
 use environment::Environment;
@@ -41,6 +42,8 @@ pub struct Spec {
 pub struct Program {
     /// The pin in words.
     pub label: String,
+    /// What its tools and instructions must be.
+    pub lock: Option<Arc<Lock>>,
     path: PathBuf,
     args: Vec<OsString>,
     env: Vec<(OsString, OsString)>,
@@ -80,6 +83,7 @@ pub fn prepare(
     let entry = entry_point(home, spec, &environment, watch, progress)?;
     Ok(Program {
         label: spec.launch.to_string(),
+        lock: None,
         args: entry
             .script
             .into_iter()

@@ -73,7 +73,7 @@ impl<'a> Cursor<'a> {
     pub fn is_empty(&self) -> bool {
         match &self.node.value {
             Value::Null => true,
-            Value::Text(_) => false,
+            Value::Text(..) => false,
             Value::List(items) => items.is_empty(),
             Value::Map(members) => members.is_empty(),
         }
@@ -83,15 +83,15 @@ impl<'a> Cursor<'a> {
     /// be stored, or be repeated in a message.
     pub fn text(&self) -> Option<&'a str> {
         match &self.node.value {
-            Value::Text(text) if text.len() > limits::TEXT_BYTES => self.refuse(format_args!(
+            Value::Text(text, _) if text.len() > limits::TEXT_BYTES => self.refuse(format_args!(
                 "the text is longer than the limit of {} KiB",
                 limits::TEXT_BYTES >> 10
             )),
-            Value::Text(text) if secret::has_credential(text) => self.refuse(secret::REFUSAL),
-            Value::Text(text) if text.contains('\0') => {
+            Value::Text(text, _) if secret::has_credential(text) => self.refuse(secret::REFUSAL),
+            Value::Text(text, _) if text.contains('\0') => {
                 self.refuse("the text holds a NUL character; remove it")
             }
-            Value::Text(text) => Some(text),
+            Value::Text(text, _) => Some(text),
             _ => self.mismatch("text"),
         }
     }
@@ -146,7 +146,7 @@ impl<'a> Cursor<'a> {
 
     /// Whether this is the text `word`, in any letter case. It records nothing.
     pub fn is(&self, word: &str) -> bool {
-        matches!(&self.node.value, Value::Text(text) if text.trim().eq_ignore_ascii_case(word))
+        matches!(&self.node.value, Value::Text(text, _) if text.trim().eq_ignore_ascii_case(word))
     }
 
     pub fn flag(&self) -> Option<bool> {
@@ -158,6 +158,18 @@ impl<'a> Cursor<'a> {
             return Some(false);
         }
         self.choice(&[("true", true), ("false", false)])
+    }
+
+    /// A text, a number or a boolean, as JSON has them.
+    pub fn scalar(&self) -> Option<serde_json::Value> {
+        let text = self.text()?;
+        let bare = matches!(self.node.value, Value::Text(_, true));
+        let typed = serde_json::from_str::<serde_json::Value>(&text.to_lowercase()).ok();
+        Some(
+            typed
+                .filter(|value| bare && (value.is_number() || value.is_boolean()))
+                .unwrap_or_else(|| text.into()),
+        )
     }
 
     /// Reads every item, so that each reports its own faults.
@@ -249,7 +261,7 @@ impl<'a> Cursor<'a> {
     fn mismatch<T>(&self, expected: &str) -> Option<T> {
         let found = match self.node.value {
             Value::Null => "nothing",
-            Value::Text(_) => "text",
+            Value::Text(..) => "text",
             Value::List(_) => "a list",
             Value::Map(_) => "a map",
         };

@@ -2,13 +2,13 @@
 
 use std::collections::BTreeMap;
 
-use url::{Host, Url};
+use url::Url;
 
 use super::{
     cursor::{Cursor, all},
-    server,
+    remote, server,
 };
-use crate::{Policy, Server, ServerName, Settings, limits};
+use crate::{Mode, Policy, Server, ServerName, Settings, limits};
 
 const KEYS: &[&str] = &[
     "format", "settings", "servers", "profiles", "guards", "commands", "locks",
@@ -46,24 +46,22 @@ fn settings(cursor: &Cursor<'_>) -> Option<Settings> {
     let fields = cursor.fields(SETTINGS)?;
     fields.refuse_unenforced(&["agent_path", "public_catalog"]);
     // The defaults of these describe what Roster does, so they are accepted.
-    fields.optional("mode", |mode| {
-        if mode.is("audit") {
-            mode.refuse_unenforced("mode: audit")
-        } else {
-            mode.choice(&[("enforce", ())])
-        }
+    fields.optional("rewrite_project_files", |flag| {
+        flag.flag()?
+            .then(|| flag.refuse_unenforced::<()>("rewrite_project_files"))
     });
-    for key in ["require_locks", "rewrite_project_files"] {
-        fields.optional(key, |flag| {
-            flag.flag()?.then(|| flag.refuse_unenforced::<()>(key))
-        });
-    }
     fields.optional("approvals", |count| {
         (count.parsed::<u32>()? > 0).then(|| count.refuse_unenforced::<()>("approvals"))
     });
 
     let defaults = Settings::default();
     Some(Settings {
+        mode: fields
+            .optional("mode", |mode| mode.choice(Mode::WORDS))
+            .unwrap_or_default(),
+        require_locks: fields
+            .optional("require_locks", Cursor::flag)
+            .unwrap_or_default(),
         recheck: fields
             .optional("recheck", Cursor::parsed)
             .unwrap_or(defaults.recheck),
@@ -97,14 +95,7 @@ fn servers(cursor: &Cursor<'_>) -> Option<BTreeMap<ServerName, Server>> {
 fn mirror(cursor: &Cursor<'_>) -> Option<String> {
     let text = cursor.word()?;
     let acceptable = Url::parse(text).ok().filter(|url| {
-        let loopback = match url.host() {
-            Some(Host::Domain(name)) => name == "localhost",
-            Some(Host::Ipv4(address)) => address.is_loopback(),
-            Some(Host::Ipv6(address)) => address.is_loopback(),
-            None => false,
-        };
-        let secure = url.scheme() == "https" || (url.scheme() == "http" && loopback);
-        secure
+        remote::is_secure(url)
             && url.username().is_empty()
             && url.password().is_none()
             && url.query().is_none()

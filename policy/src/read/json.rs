@@ -49,9 +49,9 @@ impl Builder {
         let line = self.line(&value);
         let value = match value {
             ast::Value::NullKeyword(_) => Value::Null,
-            ast::Value::StringLit(text) => Value::Text(text.value.into()),
-            ast::Value::NumberLit(number) => Value::Text(number.value.into()),
-            ast::Value::BooleanLit(flag) => Value::Text(flag.value.to_string().into()),
+            ast::Value::StringLit(text) => Value::Text(text.value.into(), false),
+            ast::Value::NumberLit(number) => Value::Text(number.value.into(), true),
+            ast::Value::BooleanLit(flag) => Value::Text(flag.value.to_string().into(), true),
             _ if depth > limits::NESTING => return Err(tree::too_deep(line)),
             ast::Value::Array(array) => {
                 let items = array

@@ -1,8 +1,10 @@
 //! Reads a policy as people write it, and reports every fault at once.
 
+mod arguments;
 mod cursor;
 mod document;
 mod json;
+mod remote;
 mod secret;
 mod server;
 mod source;

@@ -6,7 +6,7 @@ use super::{
     cursor::{Cursor, all},
     secret, source, tools,
 };
-use crate::{Capability, Launch, Risk, Server, Template, template::is_variable_name};
+use crate::{Capability, Launch, OnChange, Risk, Server, Template, template::is_variable_name};
 
 const KEYS: &[&str] = &[
     "description",
@@ -42,7 +42,9 @@ const KEYS: &[&str] = &[
 
 pub fn server(cursor: &Cursor<'_>) -> Option<Server> {
     let fields = cursor.fields(KEYS)?;
-    fields.refuse_unenforced(&["on_change"]);
+    let on_change = fields
+        .optional("on_change", |choice| choice.choice(OnChange::WORDS))
+        .unwrap_or_default();
     let pin = source::pin(&fields);
     let args = fields.optional("args", arguments).unwrap_or_default();
     let env = fields.optional("env", environment).unwrap_or_default();
@@ -75,6 +77,7 @@ pub fn server(cursor: &Cursor<'_>) -> Option<Server> {
         version,
         args,
         env,
+        lock: None,
     };
     Some(Server {
         description,
@@ -85,6 +88,7 @@ pub fn server(cursor: &Cursor<'_>) -> Option<Server> {
         risk,
         reaches,
         capabilities,
+        on_change,
         tools,
     })
 }
@@ -93,7 +97,7 @@ fn prose(cursor: &Cursor<'_>) -> Option<String> {
     Some(cursor.text()?.trim().to_owned()).filter(|text| !text.is_empty())
 }
 
-fn arguments(cursor: &Cursor<'_>) -> Option<Vec<Template>> {
+pub fn arguments(cursor: &Cursor<'_>) -> Option<Vec<Template>> {
     let mut flag = None;
     cursor.list(|item| {
         let (previous, text) = (flag.take(), item.text()?);
@@ -129,7 +133,7 @@ fn environment(cursor: &Cursor<'_>) -> Option<BTreeMap<String, Template>> {
     }))
 }
 
-fn template(cursor: &Cursor<'_>) -> Option<Template> {
+pub fn template(cursor: &Cursor<'_>) -> Option<Template> {
     match Template::try_from(cursor.text()?.to_owned()) {
         Ok(template) if secret::has_secret_default(&template) => cursor.refuse(secret::REFUSAL),
         Ok(template) => Some(template),

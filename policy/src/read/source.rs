@@ -1,17 +1,33 @@
 //! A server's source and its exact version.
 
-use super::cursor::{Cursor, Fields, all, quoted, shown};
-use crate::{BySystem, CommandSource, NpmSource, PypiSource, Source};
+use super::{
+    cursor::{Cursor, Fields, all, quoted, shown},
+    remote, server,
+};
+use crate::{BySystem, CommandSource, Digest, NpmSource, OciSource, PypiSource, Source};
 
-/// Each source, with the keys that belong to it alone.
+/// Each source, with the keys that not every source has.
 const SOURCES: &[(&str, &[&str])] = &[
-    ("npm", &["bin", "install_scripts", "git"]),
+    (
+        "npm",
+        &["bin", "install_scripts", "git", "args", "env", "extra_args"],
+    ),
     (
         "pypi",
-        &["bin", "install_scripts", "git", "extras", "with", "python"],
+        &[
+            "bin",
+            "install_scripts",
+            "git",
+            "extras",
+            "with",
+            "python",
+            "args",
+            "env",
+            "extra_args",
+        ],
     ),
-    ("command", &["sha256"]),
-    ("oci", &["container"]),
+    ("command", &["sha256", "args", "env", "extra_args"]),
+    ("oci", &["container", "args", "env", "extra_args"]),
     ("url", &["transport", "headers", "oauth"]),
     ("connector", &[]),
 ];
@@ -27,13 +43,20 @@ pub fn pin(fields: &Fields<'_>) -> Option<(Source, String)> {
         "npm" => npm(value, fields).map(Source::Npm),
         "pypi" => pypi(value, fields).map(Source::Pypi),
         "command" => command(value, fields).map(Source::Command),
+        "oci" => oci(value, fields).map(Source::Oci),
+        "url" => remote::source(value, fields).map(Source::Url),
         _ => return value.refuse_unenforced(kind),
     };
-    if let Some(git) = fields.written("git").filter(|_| kind != "command") {
-        return git.refuse_unenforced("git");
+    if kind == "url" && fields.get("version").is_none() {
+        return source.map(|source| (source, String::new()));
     }
+    let scheme = if fields.get("git").is_some() {
+        "git"
+    } else {
+        kind
+    };
     let version = version(
-        kind,
+        scheme,
         fields.require("version", "pin an exact one, such as `version: 1.4.0`")?,
     );
     source.zip(version)
@@ -48,9 +71,9 @@ fn only_source<'a, 'f>(fields: &'f Fields<'a>) -> Option<(&'static str, &'f Curs
         [only] => only,
         [] if SOURCES.iter().any(|(kind, _)| fields.is_misspelt(kind)) => return None,
         [] => {
-            return fields
-                .whole
-                .refuse("there is no source; give one of `npm`, `pypi` or `command`");
+            return fields.whole.refuse(
+                "there is no source; give one of `npm`, `pypi`, `oci`, `command` or `url`",
+            );
         }
         _ => {
             let kinds: Vec<&str> = given.iter().map(|(kind, ..)| *kind).collect();
@@ -79,6 +102,7 @@ fn only_source<'a, 'f>(fields: &'f Fields<'a>) -> Option<(&'static str, &'f Curs
 }
 
 fn npm(package: &Cursor<'_>, fields: &Fields<'_>) -> Option<NpmSource> {
+    let git = fields.optional("git", remote::repository);
     let bin = fields.optional("bin", program_name);
     let install_scripts = fields
         .optional("install_scripts", Cursor::flag)
@@ -88,6 +112,7 @@ fn npm(package: &Cursor<'_>, fields: &Fields<'_>) -> Option<NpmSource> {
         "an npm package's name, such as `@scope/name`; the version goes under `version`",
     )?;
     Some(NpmSource {
+        git,
         package,
         bin,
         install_scripts,
@@ -95,6 +120,7 @@ fn npm(package: &Cursor<'_>, fields: &Fields<'_>) -> Option<NpmSource> {
 }
 
 fn pypi(package: &Cursor<'_>, fields: &Fields<'_>) -> Option<PypiSource> {
+    let git = fields.optional("git", remote::repository);
     let bin = fields.optional("bin", program_name);
     let install_scripts = fields
         .optional("install_scripts", Cursor::flag)
@@ -123,6 +149,7 @@ fn pypi(package: &Cursor<'_>, fields: &Fields<'_>) -> Option<PypiSource> {
         .filter(|word| !word.is_empty())
         .collect();
     Some(PypiSource {
+        git,
         package: words.join("-").to_lowercase(),
         bin,
         extras: extras.unwrap_or_default(),
@@ -147,6 +174,26 @@ fn command(program: &Cursor<'_>, fields: &Fields<'_>) -> Option<CommandSource> {
         )
     })?;
     Some(CommandSource { program, sha256 })
+}
+
+fn oci(image: &Cursor<'_>, fields: &Fields<'_>) -> Option<OciSource> {
+    let container = fields
+        .optional("container", server::arguments)
+        .unwrap_or_default();
+    // Registries' catalogues give the host with its scheme, which no engine takes.
+    let name = image
+        .word()?
+        .trim_start_matches("https://")
+        .trim_end_matches('/');
+    let (host, path) = name.split_once('/').unwrap_or(("docker.io", name));
+    let is_component = |part: &str| is_plain_name(part) && part == part.to_lowercase();
+    if !host.split(':').all(is_plain_name) || !path.split('/').all(is_component) {
+        return image.refuse("this is not an image's name, such as `ghcr.io/example/docs`; the tag or digest goes under `version`");
+    }
+    Some(OciSource {
+        image: name.to_owned(),
+        container,
+    })
 }
 
 fn by_system<'a, T>(
@@ -179,6 +226,10 @@ fn version(kind: &str, cursor: &Cursor<'_>) -> Option<String> {
         _ if is_range => "is a range, not one version",
         _ if text.contains("${") => "holds a variable, which a machine could change",
         _ if text.len() > 128 => "is longer than 128 characters",
+        "git" if text.len() == 40 && text.bytes().all(|byte| byte.is_ascii_hexdigit()) => return Some(lower),
+        "git" => return cursor.refuse("with `git`, the version is a full commit of 40 hexadecimal digits, since a branch or a tag can move"),
+        "oci" if lower.strip_prefix("sha256:").is_some_and(|digest| digest.parse::<Digest>().is_ok()) => return Some(lower),
+        "oci" if !is_plain_name(text) => "is neither a tag nor a `sha256:` digest",
         "npm" if semver::Version::parse(text).is_err() => {
             "is not an exact npm version, which has three numbers and no `v`"
         }

@@ -2,7 +2,10 @@
 
 use std::collections::BTreeMap;
 
-use super::cursor::{Cursor, all, is_invisible};
+use super::{
+    arguments,
+    cursor::{Cursor, all, is_invisible},
+};
 use crate::{Access, Decision, ToolRule, limits};
 
 pub const ADVICE: &str =
@@ -52,23 +55,37 @@ fn rule(cursor: &Cursor<'_>) -> Option<ToolRule> {
     }
     if !cursor.is_map() {
         let (access, decision) = cursor.choice(SHORT_FORMS)?;
-        return Some(ToolRule { access, decision });
+        return Some(ToolRule::plain(access, decision));
     }
     let fields = cursor.fields(&["access", "decision", "arguments", "varies"])?;
-    fields.refuse_unenforced(&["arguments", "varies"]);
+    let arguments = fields
+        .written("arguments")
+        .and_then(arguments::rules)
+        .unwrap_or_default();
+    let is_pointer = |text: &str| text.starts_with('/') && text != "/" && text != "/name";
+    let pointer = |item: Cursor<'_>| {
+        item.checked(
+            is_pointer,
+            "a JSON pointer to a field other than the name, such as `/description`",
+        )
+    };
+    let varies = fields
+        .optional("varies", |list| list.list(pointer))
+        .unwrap_or_default();
     // An empty `decision:` is refused: read as absent, it would allow the tool.
     let decision = match fields.written("decision") {
-        Some(decision) if decision.is("ask") => decision.refuse_unenforced("decision: ask"),
         Some(decision) => decision.choice(Decision::WORDS),
         None if fields.is_misspelt("decision") => None,
         None => Some(Decision::Allow),
     };
     let access = fields.optional("access", |access| access.choice(Access::WORDS));
-    if decision? == Decision::Allow {
+    if decision? != Decision::Deny {
         fields.require("access", "write `read` or `write`")?;
     }
     Some(ToolRule {
         access,
         decision: decision?,
+        arguments,
+        varies,
     })
 }

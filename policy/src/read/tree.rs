@@ -18,7 +18,8 @@ pub struct Node {
 #[derive(Clone)]
 pub enum Value {
     Null,
-    Text(Rc<str>),
+    /// The text, and whether it was written bare, in which case it may also be a number or a boolean.
+    Text(Rc<str>, bool),
     List(Rc<[Node]>),
     Map(Rc<[Member]>),
 }

@@ -88,13 +88,13 @@ impl<'a> Builder<'a> {
                     values: 0,
                     bytes: value.len(),
                 })?;
-                let null = matches!(style, ScalarStyle::Plain { .. })
-                    && matches!(&*value, "" | "~" | "null" | "Null" | "NULL");
+                let bare = matches!(style, ScalarStyle::Plain { .. });
+                let null = bare && matches!(&*value, "" | "~" | "null" | "Null" | "NULL");
                 (
                     if null {
                         Value::Null
                     } else {
-                        Value::Text(value.into())
+                        Value::Text(value.into(), bare)
                     },
                     anchor_id,
                 )
@@ -147,7 +147,7 @@ impl<'a> Builder<'a> {
             if matches!(event, Event::MappingEnd { .. }) {
                 break;
             }
-            let Value::Text(key) = self.node(event, line, depth + 1)?.value else {
+            let Value::Text(key, bare) = self.node(event, line, depth + 1)?.value else {
                 return Err(Problem::at(
                     Some(line),
                     "a key must be text; put it in quotes",
@@ -156,8 +156,8 @@ impl<'a> Builder<'a> {
             let (event, value_line) = self.next()?;
             let node = self.node(event, value_line, depth + 1)?;
             match (&*key, &node.value) {
-                ("<<", Value::List(sources)) => merged.extend_from_slice(sources),
-                ("<<", _) => merged.push(node),
+                ("<<", Value::List(sources)) if bare => merged.extend_from_slice(sources),
+                ("<<", _) if bare => merged.push(node),
                 _ => members.push(Member { key, line, node }),
             }
         }

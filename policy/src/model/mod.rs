@@ -1,0 +1,168 @@
+//! The policy, once it is known to be valid.
+//!
+//! These types serialise to the canonical form of the document: the one that the registry stores
+//! and serves, with defaults left out. `Deserialize` reads that form alone. What people write goes
+//! through [`Policy::read`], so that stricter checks never stop stored data from opening.
+
+mod launch;
+mod tool;
+mod words;
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use serde::{Deserialize, Serialize};
+
+pub use launch::{
+    BySystem, CommandSource, Launch, NpmSource, Oauth, OciSource, PypiSource, Source, Transport,
+    UrlSource,
+};
+pub use tool::{Access, ArgumentRule, Decision, ToolRule};
+use words::words;
+
+use crate::{ServerName, Span};
+
+/// Which servers may run, at which version, with which tools.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Policy {
+    /// What applies to every server.
+    #[serde(default)]
+    pub settings: Settings,
+    /// The approved servers.
+    pub servers: BTreeMap<ServerName, Server>,
+}
+
+/// How machines follow the policy.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+#[non_exhaustive]
+pub struct Settings {
+    /// Whether tool and argument rules refuse, or only report.
+    #[serde(skip_serializing_if = "is_default")]
+    pub mode: Mode,
+    /// The longest time between two syncs.
+    pub recheck: Span,
+    /// Whether machines also hold a long poll.
+    pub push: bool,
+    /// How long a machine works without reaching the registry.
+    pub valid_for: Span,
+    /// Whether every server must have a lock.
+    #[serde(skip_serializing_if = "is_default")]
+    pub require_locks: bool,
+    /// The organisation's npm mirror.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub npm_registry: Option<String>,
+    /// The organisation's PyPI mirror.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub pypi_index: Option<String>,
+}
+
+/// One approved server.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Server {
+    /// What it is for.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub description: Option<String>,
+    /// Who answers for it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub owner: Option<String>,
+    /// Its name in the official MCP registry.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub registry_name: Option<String>,
+    /// What runs.
+    #[serde(flatten)]
+    pub launch: Launch,
+    /// Whether the developer may append arguments.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub extra_args: bool,
+    /// What it exposes an agent to.
+    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
+    pub risk: BTreeSet<Risk>,
+    /// The outside services that it talks to.
+    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
+    pub reaches: BTreeSet<String>,
+    /// The parts of MCP beyond tools that it may use.
+    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
+    pub capabilities: BTreeSet<Capability>,
+    /// What happens to a tool or instructions that differ from the lock.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub on_change: OnChange,
+    /// Its tools. One that is not listed is denied.
+    pub tools: BTreeMap<String, ToolRule>,
+}
+
+words! {
+    /// Whether tool and argument rules refuse.
+    #[derive(Default)]
+    Mode {
+        /// They refuse.
+        #[default]
+        Enforce = "enforce",
+        /// They report what they would have refused. Pins, locks and removals still hold.
+        Audit = "audit",
+    }
+}
+
+words! {
+    /// What happens to a definition that differs from the lock.
+    #[derive(Default)]
+    OnChange {
+        /// It is kept from the host, and reported.
+        #[default]
+        Withhold = "withhold",
+        /// It is passed on, and reported.
+        Report = "report",
+    }
+}
+
+words! {
+    /// A part of MCP that is off unless the entry lists it.
+    Capability {
+        /// The host may list and read the server's resources.
+        Resources = "resources",
+        /// The host may list and get the server's prompts.
+        Prompts = "prompts",
+        /// The server may ask the host's model for a completion.
+        Sampling = "sampling",
+    }
+}
+
+words! {
+    /// What a server exposes an agent to.
+    Risk {
+        /// It reads private data.
+        PrivateData = "private_data",
+        /// It returns content that outsiders wrote.
+        UntrustedContent = "untrusted_content",
+        /// It can send data out.
+        Outbound = "outbound",
+    }
+}
+
+impl Default for Settings {
+    fn default() -> Self {
+        Self {
+            recheck: Span(24 * 3_600),
+            mode: Mode::Enforce,
+            require_locks: false,
+            push: true,
+            valid_for: Span(7 * 86_400),
+            npm_registry: None,
+            pypi_index: None,
+        }
+    }
+}
+
+impl Server {
+    /// Whether `tool` may be listed and called. Names are compared exactly.
+    pub fn allows(&self, tool: &str) -> bool {
+        self.tools
+            .get(tool)
+            .is_some_and(|rule| rule.decision != Decision::Deny)
+    }
+}
+
+fn is_default<T: Default + PartialEq>(value: &T) -> bool {
+    *value == T::default()
+}
