@@ -3,12 +3,16 @@
 use std::{fs, path::PathBuf};
 
 use mcp_roster_platform::system;
-use mcp_roster_policy::{CommandSource, Digest};
+use mcp_roster_policy::{CommandSource, Digest, Lock, Tree};
 
 use super::{EntryPoint, Environment};
 use crate::error::{Error, Result};
 
-pub fn locate(command: &CommandSource, environment: &Environment) -> Result<EntryPoint> {
+pub fn locate(
+    command: &CommandSource,
+    lock: Option<&Lock>,
+    environment: &Environment,
+) -> Result<EntryPoint> {
     let missing = |what: &str| {
         Error::failure(format_args!(
             "the policy gives no `{what}` for {}",
@@ -31,7 +35,11 @@ pub fn locate(command: &CommandSource, environment: &Environment) -> Result<Entr
                 .hint("install it there, or ask your admin where it comes from"),
         );
     }
-    if let Some(digests) = &command.sha256 {
+    let locked = match lock.and_then(|lock| lock.tree.as_ref()) {
+        Some(Tree::Command(digests)) => Some(digests),
+        _ => None,
+    };
+    if let Some(digests) = locked.or(command.sha256.as_ref()) {
         let expected = digests.on(system::NAME).ok_or_else(|| missing("sha256"))?;
         let found = Digest::of(fs::read(&program).map_err(Error::file("read", &program))?);
         if found != *expected {

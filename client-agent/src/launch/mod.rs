@@ -16,10 +16,10 @@ use std::{
 };
 
 use mcp_roster_platform::tree::{self, Tree};
-use mcp_roster_policy::{Launch, Lock, Source};
+use mcp_roster_policy::{Launch, Lock, Settings, Source};
 use serde::{Deserialize, Serialize};
 
-use environment::Environment;
+pub use environment::Environment;
 use installer::Installer;
 pub use installer::{Abandon, Watch};
 
@@ -35,6 +35,8 @@ pub struct Spec {
     pub launch: Launch,
     /// Where to install from. The same pin from another mirror is the same server.
     mirror: Option<String>,
+    /// The lock that `launch.lock` names, once it is in hand.
+    lock: Option<Arc<Lock>>,
 }
 
 /// A command line and its whole environment.
@@ -77,13 +79,25 @@ pub fn prepare(
     progress: &dyn Fn(String),
 ) -> Result<Program, Setback> {
     let environment = Environment::of_this_process();
+    prepare_in(&environment, home, spec, extra_args, watch, progress)
+}
+
+/// As [`prepare`], with `environment` in place of this process's own.
+pub fn prepare_in(
+    environment: &Environment,
+    home: &Home,
+    spec: &Spec,
+    extra_args: &[OsString],
+    watch: &Watch,
+    progress: &dyn Fn(String),
+) -> Result<Program, Setback> {
     // Before the install, so that an unset variable is named at once.
     let args = environment.expand_all(&spec.launch.args)?;
     let declared = environment.declare(&spec.launch.env)?;
-    let entry = entry_point(home, spec, &environment, watch, progress)?;
+    let entry = entry_point(home, spec, environment, watch, progress)?;
     Ok(Program {
         label: spec.launch.to_string(),
-        lock: None,
+        lock: spec.lock.clone(),
         args: entry
             .script
             .into_iter()
@@ -112,15 +126,27 @@ pub fn install(home: &Home, spec: &Spec, progress: &dyn Fn(String)) -> Result<()
 
 impl Spec {
     pub fn of(grant: &Grant) -> Self {
-        let mirror = match grant.server.launch.source {
-            Source::Npm(_) => grant.settings.npm_registry.clone(),
-            Source::Pypi(_) => grant.settings.pypi_index.clone(),
+        Self::new(&grant.server.launch, &grant.settings)
+    }
+
+    pub fn new(launch: &Launch, settings: &Settings) -> Self {
+        let mirror = match launch.source {
+            Source::Npm(_) => settings.npm_registry.clone(),
+            Source::Pypi(_) => settings.pypi_index.clone(),
             _ => None,
         };
         Self {
-            launch: grant.server.launch.clone(),
+            launch: launch.clone(),
             mirror,
+            lock: None,
         }
+    }
+
+    /// The same server, held to a lock that is in hand.
+    pub fn locked(mut self, lock: Arc<Lock>) -> Self {
+        self.launch.lock = Some(lock.digest());
+        self.lock = Some(lock);
+        self
     }
 }
 
@@ -163,30 +189,33 @@ fn entry_point(
     progress: &dyn Fn(String),
 ) -> Result<EntryPoint, Setback> {
     let (launch, mirror) = (&spec.launch, spec.mirror.as_deref());
+    let lock = spec.lock.as_deref();
     let installer = |folder: &std::path::Path, runs_scripts| {
         progress(format!("installing {launch}"));
         Installer::new(folder, environment.for_installer(runs_scripts), watch)
     };
     match &launch.source {
-        Source::Npm(package) => store::get_or_install(home, launch, |folder| {
+        Source::Npm(package) => store::get_or_install(home, launch, lock, |folder| {
             npm::install(
                 &installer(folder, package.install_scripts),
                 environment,
                 package,
                 &launch.version,
+                lock,
                 mirror,
             )
         }),
-        Source::Pypi(package) => store::get_or_install(home, launch, |folder| {
+        Source::Pypi(package) => store::get_or_install(home, launch, lock, |folder| {
             pypi::install(
                 &installer(folder, package.install_scripts),
                 environment,
                 package,
                 &launch.version,
+                lock,
                 mirror,
             )
         }),
-        Source::Command(command) => Ok(command::locate(command, environment)?),
+        Source::Command(command) => Ok(command::locate(command, lock, environment)?),
         _ => Err(
             Error::failure("this version of roster cannot launch its source")
                 .hint("upgrade roster")

@@ -8,7 +8,7 @@ use std::{
     path::Path,
 };
 
-use mcp_roster_policy::NpmSource;
+use mcp_roster_policy::{Lock, NpmSource};
 use serde::Deserialize;
 use serde_json::json;
 
@@ -33,6 +33,7 @@ pub fn install(
     environment: &Environment,
     source: &NpmSource,
     version: &str,
+    _lock: Option<&Lock>,
     mirror: Option<&str>,
 ) -> Result<EntryPoint, Setback> {
     let (node, npm) = (environment.find(&["node"])?, environment.find(&["npm"])?);

@@ -3,7 +3,7 @@
 use std::{collections::BTreeMap, ffi::OsString, path::Path};
 
 use mcp_roster_platform::system;
-use mcp_roster_policy::PypiSource;
+use mcp_roster_policy::{Lock, PypiSource};
 
 use super::{EntryPoint, Environment, Installer, Setback, choose_program};
 use crate::error::Error;
@@ -21,6 +21,7 @@ pub fn install(
     environment: &Environment,
     source: &PypiSource,
     version: &str,
+    _lock: Option<&Lock>,
     mirror: Option<&str>,
 ) -> Result<EntryPoint, Setback> {
     let venv = installer.folder().join("venv");

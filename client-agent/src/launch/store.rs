@@ -6,7 +6,7 @@
 use std::{fs, path::Path};
 
 use mcp_roster_platform::lock::FileLock;
-use mcp_roster_policy::{Digest, Launch};
+use mcp_roster_policy::{Digest, Launch, Lock};
 
 use super::{EntryPoint, Setback};
 use crate::{
@@ -18,9 +18,10 @@ use crate::{
 pub fn get_or_install(
     home: &Home,
     launch: &Launch,
+    lock: Option<&Lock>,
     install: impl FnOnce(&Path) -> Result<EntryPoint, Setback>,
 ) -> Result<EntryPoint, Setback> {
-    let slot = home.store().join(slot_name(launch));
+    let slot = home.store().join(slot_name(launch, lock));
     let receipt = slot.join("receipt.json");
     if let Some(entry) = usable(&receipt) {
         return Ok(entry);
@@ -59,7 +60,8 @@ fn usable(receipt: &Path) -> Option<EntryPoint> {
         .then_some(entry)
 }
 
-/// Short, since Windows limits the length of a path.
-fn slot_name(launch: &Launch) -> String {
-    Digest::of(quote(&(&launch.source, &launch.version))).to_string()[..20].to_owned()
+/// Short, since Windows limits the length of a path. Locks that differ only in definitions share one.
+fn slot_name(launch: &Launch, lock: Option<&Lock>) -> String {
+    let tree = lock.and_then(|lock| lock.tree.as_ref());
+    Digest::of(quote(&(&launch.source, &launch.version, tree))).to_string()[..20].to_owned()
 }
