@@ -77,6 +77,21 @@ impl Home {
         self.0.join("admin.json")
     }
 
+    /// Proxy and CA settings.
+    pub fn network(&self) -> PathBuf {
+        self.0.join("network.toml")
+    }
+
+    /// CA bundles made for installers and servers.
+    pub fn bundles(&self) -> PathBuf {
+        self.0.join("ca")
+    }
+
+    /// What `roster auth` saved.
+    pub fn sign_ins(&self) -> PathBuf {
+        self.0.join("sign-in")
+    }
+
     /// Installed packages.
     pub fn store(&self) -> PathBuf {
         self.0.join("store")

@@ -1,15 +1,17 @@
 //! HTTP to the registry, for devices and admins alike: addresses, TLS, limits and problem documents.
 
-use std::{error::Error as _, fmt, time::Duration};
+use std::{fmt, time::Duration};
 
 use mcp_roster_policy::{limits, wire::ProblemDocument};
-use reqwest::{
-    Certificate, Client, ClientBuilder, Method, RequestBuilder, StatusCode, header, redirect,
-};
+use reqwest::{Certificate, Client, ClientBuilder, Method, RequestBuilder, StatusCode, header};
 use serde::de::DeserializeOwned;
-use url::{Host, Url};
+use url::Url;
 
-use crate::error::{Error, Result};
+use crate::{
+    error::{Error, Result},
+    home::Home,
+    network,
+};
 
 /// How long an ordinary exchange may take, from connecting to the last byte.
 pub const PATIENCE: Duration = Duration::from_secs(10);
@@ -87,17 +89,10 @@ impl Registry {
             return Err(Error::bad_input("the token is empty or is not one word")
                 .hint("give the token alone"));
         }
-        let builder = Client::builder()
-            .user_agent(concat!("roster/", env!("CARGO_PKG_VERSION")))
-            .redirect(redirect::Policy::none())
-            .connect_timeout(PATIENCE);
-        let builder = if address.starts_with("https:") {
-            trust(builder)
+        let client = network::build(if address.starts_with("https:") {
+            trust(network::client(&Home::locate()?)?)
         } else {
-            builder.tls_certs_only([])
-        };
-        let client = builder.build().map_err(|error| {
-            Error::failure(format_args!("cannot set up HTTPS: {}", root_cause(&error)))
+            network::loopback_client()
         })?;
         Ok(Self {
             client,
@@ -109,7 +104,7 @@ impl Registry {
 
 /// Sends `request` and reads an answer of at most `limit` bytes.
 pub async fn exchange(request: RequestBuilder, limit: usize) -> Result<Answer, Fault> {
-    let network = |error: reqwest::Error| Fault::Network(root_cause(&error));
+    let network = |error: reqwest::Error| Fault::Network(network::cause(&error));
     let mut response = request.send().await.map_err(network)?;
     let status = response.status();
     let succeeded = status.is_success() || status == StatusCode::NOT_MODIFIED;
@@ -184,13 +179,7 @@ pub fn normalise(address: &str) -> Result<String> {
             .hint("write it like https://roster.example.com")
     };
     let url = Url::parse(address.trim()).map_err(|_| invalid("is not a URL"))?;
-    let loopback = match url.host() {
-        Some(Host::Domain(name)) => name == "localhost",
-        Some(Host::Ipv4(address)) => address.is_loopback(),
-        Some(Host::Ipv6(address)) => address.is_loopback(),
-        None => false,
-    };
-    if url.scheme() != "https" && !(url.scheme() == "http" && loopback) {
+    if url.scheme() != "https" && !(url.scheme() == "http" && network::is_loopback(&url)) {
         return Err(invalid(
             "must use https, since tokens are sent to it; http is for loopback only",
         ));
@@ -212,16 +201,6 @@ fn certificates(pem: &str) -> Result<Vec<Certificate>> {
         .ok()
         .filter(|roots| !roots.is_empty());
     roots.ok_or_else(|| Error::bad_input("the CA is not a certificate in PEM form"))
-}
-
-/// The outer layers only repeat the URL, with its query.
-fn root_cause(error: &reqwest::Error) -> String {
-    if error.is_timeout() {
-        return "it did not answer in time".to_owned();
-    }
-    std::iter::successors(error.source(), |&cause| cause.source())
-        .last()
-        .map_or_else(|| error.to_string(), ToString::to_string)
 }
 
 #[cfg(test)]

@@ -1,0 +1,3 @@
+//! Remote servers.
+
+pub mod oauth;
