@@ -77,6 +77,11 @@ impl Home {
         self.0.join("admin.json")
     }
 
+    /// Locks, each named by its digest.
+    pub fn locks(&self) -> PathBuf {
+        self.0.join("locks")
+    }
+
     /// Installed packages.
     pub fn store(&self) -> PathBuf {
         self.0.join("store")

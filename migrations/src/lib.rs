@@ -8,11 +8,18 @@ use sqlx::{
 };
 
 /// Each step's name, then its SQL for SQLite and for PostgreSQL. Its place is its version.
-const STEPS: &[(&str, &str, &str)] = &[(
-    "registry",
-    include_str!("../sqlite/0001_registry.sql"),
-    include_str!("../postgres/0001_registry.sql"),
-)];
+const STEPS: &[(&str, &str, &str)] = &[
+    (
+        "registry",
+        include_str!("../sqlite/0001_registry.sql"),
+        include_str!("../postgres/0001_registry.sql"),
+    ),
+    (
+        "locks",
+        include_str!("../sqlite/0002_locks.sql"),
+        include_str!("../postgres/0002_locks.sql"),
+    ),
+];
 
 /// The steps for SQLite.
 pub fn sqlite() -> Migrator {

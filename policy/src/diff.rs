@@ -33,7 +33,8 @@ pub enum ChangeKind {
 }
 
 impl Policy {
-    /// What publishing `next` in place of this policy would change, by name.
+    /// What publishing `next` in place of this policy would change, by name. Locks are compared by
+    /// digest, so a document goes through [`Policy::name_locks`] first.
     pub fn changes_to(&self, next: &Self) -> Vec<Change> {
         let mut changes = Vec::new();
         if self.settings != next.settings {
@@ -80,6 +81,18 @@ impl fmt::Display for Change {
 
 fn server_details(old: &Server, new: &Server) -> Vec<String> {
     let mut details = changed_keys(old, new);
+    if old.launch.lock != new.launch.lock {
+        let brief = |server: &Server| {
+            or(
+                server
+                    .launch
+                    .lock
+                    .map(|digest| digest.to_string()[..12].to_owned()),
+                "none",
+            )
+        };
+        details.push(format!("lock {} -> {}", brief(old), brief(new)));
+    }
     for tool in union(old.tools.keys(), new.tools.keys()) {
         let (before, after) = (old.tools.get(tool), new.tools.get(tool));
         if before != after {
@@ -106,7 +119,7 @@ fn changed_keys<T: Serialize>(old: &T, new: &T) -> Vec<String> {
     let (old, new) = (members(old), members(new));
     union(old.keys(), new.keys())
         .into_iter()
-        .filter(|key| *key != "tools" && old.get(*key) != new.get(*key))
+        .filter(|key| !["tools", "lock"].contains(&key.as_str()) && old.get(*key) != new.get(*key))
         .map(|key| format!("{key} {} -> {}", show(old.get(key)), show(new.get(key))))
         .collect()
 }

@@ -47,6 +47,9 @@ pub enum Denial {
     /// The policy or the entry has a restriction that this agent cannot enforce.
     #[error("its policy needs `{0}`, which this version of roster cannot enforce")]
     Unsupported(String),
+    /// The settings require a lock, and the entry names none.
+    #[error("it has no lock, and your organisation's policy requires one")]
+    Unlocked,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -68,7 +71,7 @@ impl Policy {
     pub fn effective(&self) -> Vec<u8> {
         let settings = self.settings.clone();
         let mirrored = settings.npm_registry.is_some() || settings.pypi_index.is_some();
-        let requires = mirrored.then(|| "mirrors".to_owned()).into_iter().collect();
+        let requires = used([("mirrors", mirrored), ("lock", settings.require_locks)]);
         let mut blob = Vec::new();
         push_line(
             &mut blob,
@@ -141,7 +144,7 @@ impl VerifiedPolicy {
         let start =
             memchr::memmem::find(self.as_bytes(), format!("{LINE_START}{name}\"").as_bytes())
                 .ok_or(Denial::NotListed)?;
-        entry(self.text[start + 1..].lines().next().unwrap_or_default())
+        self.entry(self.text[start + 1..].lines().next().unwrap_or_default())
     }
 
     /// Every entry in order, each as [`VerifiedPolicy::server`] gives it.
@@ -150,17 +153,21 @@ impl VerifiedPolicy {
             .text
             .lines()
             .skip(1)
-            .map(|line| supported(&self.header.requires).and_then(|()| entry(line)));
+            .map(|line| supported(&self.header.requires).and_then(|()| self.entry(line)));
         self.names().zip(entries)
     }
-}
 
-fn entry(line: &str) -> Result<Server, Denial> {
-    let unreadable = |_| Denial::Unsupported("a newer form of entry".to_owned());
-    let entry: Entry<&str, &serde_json::value::RawValue> =
-        serde_json::from_str(line).map_err(unreadable)?;
-    supported(&entry.requires)?;
-    serde_json::from_str(entry.server.get()).map_err(unreadable)
+    fn entry(&self, line: &str) -> Result<Server, Denial> {
+        let unreadable = |_| Denial::Unsupported("a newer form of entry".to_owned());
+        let entry: Entry<&str, &serde_json::value::RawValue> =
+            serde_json::from_str(line).map_err(unreadable)?;
+        supported(&entry.requires)?;
+        let server: Server = serde_json::from_str(entry.server.get()).map_err(unreadable)?;
+        if self.settings().require_locks && server.launch.lock.is_none() {
+            return Err(Denial::Unlocked);
+        }
+        Ok(server)
+    }
 }
 
 fn requirements(server: &Server) -> Vec<String> {
@@ -188,6 +195,10 @@ fn requirements(server: &Server) -> Vec<String> {
             server.tools.values().any(|rule| !rule.arguments.is_empty()),
         ),
     ];
+    used(features)
+}
+
+fn used(features: impl IntoIterator<Item = (&'static str, bool)>) -> Vec<String> {
     features
         .into_iter()
         .filter(|(_, used)| *used)

@@ -16,6 +16,25 @@ pub const MESSAGE_BYTES: usize = 64 * MIB;
 pub const NESTING: usize = 128;
 
 /// Values in a policy, with YAML aliases expanded. It bounds the memory that reading one takes.
-pub(crate) const VALUES: usize = 4_000_000;
+pub const VALUES: usize = 4_000_000;
 /// Bytes in one text value of a policy.
 pub(crate) const TEXT_BYTES: usize = 16 * 1024;
+
+/// What a JSON text counts for against [`POLICY_BYTES`] and [`VALUES`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Size {
+    /// Its length.
+    pub bytes: usize,
+    /// At least as many as it has values.
+    pub values: usize,
+}
+
+impl Size {
+    /// Measures without parsing, since a tree takes many times the memory of its text.
+    pub fn of_json(text: &[u8]) -> Self {
+        Self {
+            bytes: text.len(),
+            values: 1 + memchr::memchr3_iter(b',', b'[', b'{', text).count(),
+        }
+    }
+}

@@ -98,8 +98,10 @@ async fn rollback(revision: Option<u64>, console: Console) -> Result<()> {
         .filter(|&previous| previous > 0));
     let revision =
         revision.ok_or_else(|| Error::bad_input("there is no earlier revision to go back to"))?;
-    let (earlier, _) =
+    let (mut earlier, _) =
         publish::read::<Revision>(&base.registry, &format!("v1/revisions/{revision}")).await?;
+    // A revision that had no locks comes back with none.
+    earlier.policy.locks.get_or_insert_default();
     base.publish(
         &earlier.policy,
         base.registry

@@ -75,14 +75,14 @@ fn execute(command: Command, console: Console) -> Result<()> {
         Command::Run { name, args } => shim::run(Home::locate()?, name, args),
         Command::Status => status::run(console),
         Command::Enroll(arguments) => block_on(enroll::run(arguments, console)),
-        Command::Sync(arguments) => block_on(sync::run(arguments, console)),
+        Command::Sync(arguments) => sync::run(arguments, console),
         Command::Explain(arguments) => block_on(explain::run(arguments, console)),
         Command::Policy(command) => block_on(policy::run(command, console)),
         Command::Admin(command) => block_on(admin::run(command, console)),
     }
 }
 
-fn block_on(command: impl Future<Output = Result<()>>) -> Result<()> {
+fn block_on<T>(command: impl Future<Output = Result<T>>) -> Result<T> {
     let runtime = crate::runtime()?;
     let outcome = runtime.block_on(command);
     // A name look-up that timed out may still be running.

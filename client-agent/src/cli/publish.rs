@@ -24,7 +24,8 @@ pub struct Base {
 impl Base {
     pub async fn fetch() -> Result<Self> {
         let registry = login::registry()?;
-        let (policy, etag) = read(&registry, "v1/policy").await?;
+        let (mut policy, etag) = read::<Policy>(&registry, "v1/policy").await?;
+        policy.name_locks(&Policy::default());
         // A proxy that compresses the answer marks the tag as weak.
         let revision =
             etag.and_then(|etag| etag.trim_start_matches("W/").trim_matches('"').parse().ok());
@@ -46,7 +47,9 @@ impl Base {
         request: RequestBuilder,
         console: Console,
     ) -> Result<()> {
-        let changes = self.policy.changes_to(next);
+        let mut next = next.clone();
+        next.name_locks(&self.policy);
+        let changes = self.policy.changes_to(&next);
         changes.iter().for_each(|change| console.tell(change));
         if let Some(removed) = mass_removal(&changes, self.policy.servers.len()) {
             console.confirm(format_args!(

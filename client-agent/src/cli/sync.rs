@@ -3,6 +3,7 @@
 use serde_json::json;
 
 use super::{
+    block_on,
     console::{Console, count, variable},
     enroll,
 };
@@ -21,10 +22,10 @@ pub struct Arguments {
     install: bool,
 }
 
-pub async fn run(arguments: Arguments, console: Console) -> Result<()> {
+pub fn run(arguments: Arguments, console: Console) -> Result<()> {
     let home = Home::locate()?;
     if let Some(invite) = variable(enroll::INVITE_VARIABLE).filter(|_| !home.device().exists()) {
-        sync::enroll(&home, &enroll::parse(&invite)?).await?;
+        block_on(sync::enroll(&home, &enroll::parse(&invite)?))?;
     }
     let mut replica = Replica::load(&home);
     replica.standing().cache_fault.iter().for_each(|fault| {
@@ -32,7 +33,7 @@ pub async fn run(arguments: Arguments, console: Console) -> Result<()> {
             "warning: the cached policy was refused: {fault}"
         ))
     });
-    replica.sync().await?;
+    block_on(replica.sync())?;
     let (standing, now) = (replica.standing(), clock::now().wall);
     standing
         .warnings(now)

@@ -26,7 +26,7 @@ pub use installer::{Abandon, Watch};
 use crate::{
     error::{Error, Result},
     home::Home,
-    sync::Grant,
+    sync::{Grant, locks},
 };
 
 /// All of a policy that decides what runs. When it changes, the server is replaced.
@@ -94,6 +94,7 @@ pub fn prepare_in(
     // Before the install, so that an unset variable is named at once.
     let args = environment.expand_all(&spec.launch.args)?;
     let declared = environment.declare(&spec.launch.env)?;
+    let spec = &spec.with_its_lock(home)?;
     let entry = entry_point(home, spec, environment, watch, progress)?;
     Ok(Program {
         label: spec.launch.to_string(),
@@ -115,7 +116,7 @@ pub fn install(home: &Home, spec: &Spec, progress: &dyn Fn(String)) -> Result<()
     let (_abandon, watch) = Abandon::new();
     entry_point(
         home,
-        spec,
+        &spec.with_its_lock(home).map_err(|setback| setback.error)?,
         &Environment::of_this_process(),
         &watch,
         progress,
@@ -147,6 +148,19 @@ impl Spec {
         self.launch.lock = Some(lock.digest());
         self.lock = Some(lock);
         self
+    }
+
+    /// The same, with the lock that it names in hand.
+    fn with_its_lock(&self, home: &Home) -> Result<Self, Setback> {
+        let mut spec = self.clone();
+        if let (Some(digest), None) = (spec.launch.lock, &spec.lock) {
+            let transient = |error| Setback {
+                error,
+                transient: true,
+            };
+            spec.lock = Some(locks::load(home, digest).map_err(transient)?);
+        }
+        Ok(spec)
     }
 }
 

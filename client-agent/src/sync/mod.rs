@@ -9,6 +9,7 @@ mod enroll;
 mod fetch;
 mod follow;
 mod journal;
+pub mod locks;
 mod replica;
 mod schedule;
 mod standing;

@@ -89,6 +89,9 @@ impl Standing {
                 Denial::NotListed => {
                     "`roster status` lists the granted servers; ask your admin to add this one"
                 }
+                Denial::Unlocked => {
+                    "ask your admin to run `roster policy lock` and apply the policy again"
+                }
                 _ => "upgrade roster",
             })
         })?;

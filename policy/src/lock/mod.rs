@@ -1,6 +1,7 @@
 //! Locks: for each pin, the code and the tool definitions that were reviewed.
 
 mod definition;
+mod naming;
 mod tree;
 
 use std::collections::BTreeMap;

@@ -19,7 +19,7 @@ pub use launch::{
 pub use tool::{Access, ArgumentRule, Decision, ToolRule};
 use words::words;
 
-use crate::{ServerName, Span};
+use crate::{LockFile, ServerName, Span};
 
 /// Which servers may run, at which version, with which tools.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -30,6 +30,9 @@ pub struct Policy {
     pub settings: Settings,
     /// The approved servers.
     pub servers: BTreeMap<ServerName, Server>,
+    /// The lock file's content. Without it, a pin that is published again keeps its lock.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub locks: Option<LockFile>,
 }
 
 /// How machines follow the policy.

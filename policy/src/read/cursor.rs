@@ -79,7 +79,7 @@ impl<'a> Cursor<'a> {
         }
     }
 
-    /// The text as written. Every value passes through here, so none that looks like a secret can
+    /// The text as written. Every value of a policy passes through here, so none that looks like a secret can
     /// be stored, or be repeated in a message.
     pub fn text(&self) -> Option<&'a str> {
         match &self.node.value {
@@ -169,6 +169,22 @@ impl<'a> Cursor<'a> {
             typed
                 .filter(|value| bare && (value.is_number() || value.is_boolean()))
                 .unwrap_or_else(|| text.into()),
+        )
+    }
+
+    /// Whatever is here, with the types that JSON gives it. It is a server's own words, so nothing
+    /// is trimmed, and nothing is taken for a secret.
+    pub fn data(&self, nesting: usize) -> Option<serde_json::Value> {
+        self.node.to_json(nesting).map_or_else(
+            |Problem { line, message, .. }| {
+                let line = line.unwrap_or(self.line);
+                Self {
+                    line,
+                    ..self.clone()
+                }
+                .refuse(message)
+            },
+            Some,
         )
     }
 

@@ -13,7 +13,7 @@ pub fn parse(text: &str) -> Result<Option<Node>, Problem> {
     let builder = Builder {
         newlines: memchr::memchr_iter(b'\n', text.as_bytes()).collect(),
     };
-    if exceeds_values(text) {
+    if limits::Size::of_json(text.as_bytes()).values > limits::VALUES {
         return Err(tree::too_large());
     }
     // A missing comma may be a missing value, so it is not forgiven.
@@ -31,13 +31,6 @@ pub fn parse(text: &str) -> Result<Option<Node>, Problem> {
         },
     )?;
     parsed.value.map(|value| builder.node(value, 1)).transpose()
-}
-
-/// Counts before any tree is built, since a tree takes many times the memory of its text.
-fn exceeds_values(text: &str) -> bool {
-    memchr::memchr3_iter(b',', b'[', b'{', text.as_bytes())
-        .nth(limits::VALUES)
-        .is_some()
 }
 
 struct Builder {

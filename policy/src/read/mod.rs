@@ -4,6 +4,7 @@ mod arguments;
 mod cursor;
 mod document;
 mod json;
+mod locks;
 mod remote;
 mod secret;
 mod server;
@@ -72,6 +73,29 @@ impl Problem {
     }
 }
 
+impl Problems {
+    /// Fails if there is any problem.
+    pub(crate) fn check(problems: impl Iterator<Item = Problem>) -> Result<(), Self> {
+        let problems: Vec<_> = problems.take(MOST_PROBLEMS + 1).collect();
+        if problems.is_empty() {
+            Ok(())
+        } else {
+            Err(Self::cut_short(problems))
+        }
+    }
+
+    fn cut_short(mut problems: Vec<Problem>) -> Self {
+        if problems.len() > MOST_PROBLEMS {
+            problems.truncate(MOST_PROBLEMS);
+            problems.push(Problem::at(
+                None,
+                "there are more faults; mend these and check again",
+            ));
+        }
+        Self(problems)
+    }
+}
+
 impl From<Problems> for Vec<Problem> {
     fn from(problems: Problems) -> Self {
         problems.0
@@ -113,14 +137,7 @@ fn read<T>(
         Some(value) if problems.is_empty() => Ok(value),
         _ => {
             problems.sort_by_key(|problem| problem.line);
-            if problems.len() > MOST_PROBLEMS {
-                problems.truncate(MOST_PROBLEMS);
-                problems.push(Problem::at(
-                    None,
-                    "there are more faults; mend these and check again",
-                ));
-            }
-            Err(Problems(problems))
+            Err(Problems::cut_short(problems))
         }
     }
 }

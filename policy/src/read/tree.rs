@@ -5,6 +5,8 @@
 
 use std::rc::Rc;
 
+use serde_json::{Map, Value as Json};
+
 use super::Problem;
 use crate::limits;
 
@@ -31,6 +33,32 @@ pub struct Member {
     pub node: Node,
 }
 
+impl Node {
+    /// The same as a JSON value, of at most `nesting` levels.
+    pub fn to_json(&self, nesting: usize) -> Result<Json, Problem> {
+        let inner = |node: &Self| match nesting.checked_sub(1) {
+            Some(nesting) => node.to_json(nesting),
+            None => Err(too_deep(node.line)),
+        };
+        Ok(match &self.value {
+            Value::Null => Json::Null,
+            Value::Text(text, true) => bare_scalar(text),
+            Value::Text(text, false) => Json::from(&**text),
+            Value::List(items) => Json::Array(items.iter().map(inner).collect::<Result<_, _>>()?),
+            Value::Map(members) => {
+                let mut object = Map::new();
+                for Member { key, line, node } in members.iter() {
+                    if object.insert(key.to_string(), inner(node)?).is_some() {
+                        let message = "duplicate name: this map already has that key; keep one";
+                        return Err(Problem::at(Some(*line), message));
+                    }
+                }
+                Json::Object(object)
+            }
+        })
+    }
+}
+
 pub fn too_deep(line: usize) -> Problem {
     Problem::at(
         Some(line),
@@ -49,4 +77,12 @@ pub fn too_large() -> Problem {
             "the document holds more than the limit of {values} values or {size} MiB, counting each use of an alias"
         ),
     )
+}
+
+fn bare_scalar(text: &str) -> Json {
+    match text {
+        "true" | "True" | "TRUE" => Json::Bool(true),
+        "false" | "False" | "FALSE" => Json::Bool(false),
+        _ => text.parse().map_or_else(|_| text.into(), Json::Number),
+    }
 }

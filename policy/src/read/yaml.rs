@@ -153,6 +153,8 @@ impl<'a> Builder<'a> {
                     "a key must be text; put it in quotes",
                 ));
             };
+            // Keys do not count in JSON, and a policy must fit the limit in both syntaxes or in neither.
+            self.spent.values -= 1;
             let (event, value_line) = self.next()?;
             let node = self.node(event, value_line, depth + 1)?;
             match (&*key, &node.value) {

@@ -200,7 +200,6 @@ fn a_restriction_that_nothing_enforces_is_refused() {
         "profiles:",
         "guards: []",
         "commands: {}",
-        "locks: {}",
         "settings: {approvals: 1}",
         "settings: {rewrite_project_files: true}",
         "settings: {public_catalog: everyone}",

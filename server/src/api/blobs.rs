@@ -1,4 +1,4 @@
-//! Effective policies, by digest.
+//! Effective policies and locks, by digest.
 
 use axum::{
     extract::State,
@@ -20,13 +20,14 @@ pub fn routes() -> Routes {
     Routes::new().routes(routes!(get_blob))
 }
 
-/// Download an effective policy
+/// Download an effective policy or a lock
 ///
-/// The blob that a lease names: lines of JSON, compressed if the client accepts gzip. Only those of
-/// the last few revisions are kept.
+/// The policy that a lease names, as lines of JSON, or the lock that one of its entries names, as one
+/// line. It is compressed if the client accepts gzip. Policies are kept for the last few revisions,
+/// and locks for good.
 #[utoipa::path(
     get, path = "/v1/blobs/{sha256}", tag = "Devices", security(("device" = [])),
-    params(("sha256" = String, Path, description = "The lease's `policy` claim", pattern = "^[0-9a-f]{64}$")),
+    params(("sha256" = String, Path, description = "The lease's `policy` claim, or an entry's `lock`", pattern = "^[0-9a-f]{64}$")),
     responses(
         (status = 200, description = "The blob", body = String, content_type = "application/x-ndjson"),
         (status = 304),

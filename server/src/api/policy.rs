@@ -37,7 +37,7 @@ pub async fn publish(
 
 /// Read the policy
 ///
-/// The answer is the canonical form, which can be published again unchanged. It is YAML if
+/// The answer is the canonical form with its locks, which can be published again unchanged. It is YAML if
 /// `Accept` prefers that. Its `ETag` is the revision. A new registry is at revision 0.
 #[utoipa::path(
     get, path = "/v1/policy", tag = "Policy", security(("admin" = [])),
@@ -55,13 +55,20 @@ async fn get_policy(
     reader: Reader,
 ) -> Result<Response> {
     let current = registry.distributor.latest().await?;
-    blocking(move || reader.document(current.head.revision, &current.policy)).await
+    let revision = current.head.revision;
+    if reader.has(&revision.to_string()) || current.policy.named_locks().next().is_none() {
+        return blocking(move || reader.document(revision, &current.policy)).await;
+    }
+    let policy = blocking(move || current.policy.clone()).await;
+    let document = patiently(registry.store.document(policy)).await?;
+    blocking(move || reader.document(revision, &document)).await
 }
 
 /// Publish a policy
 ///
 /// Replaces the whole policy. The body is read as JSON if `Content-Type` names JSON, and otherwise
 /// as YAML. A policy that changes nothing makes no revision, so sending one again is safe.
+/// Without `locks`, a server whose pin is unchanged keeps its lock.
 #[utoipa::path(
     put, path = "/v1/policy", tag = "Policy", security(("admin" = [])),
     request_body(content(

@@ -194,10 +194,17 @@ impl From<PublishError> for Refusal {
                 );
                 Self::new(StatusCode::UNPROCESSABLE_ENTITY, "too-many-servers", detail)
             }
-            PublishError::TooLarge => Self::too_large(
-                "the policy that machines would download",
-                limits::POLICY_BYTES,
-            ),
+            PublishError::TooLarge => {
+                Self::too_large("the whole policy with its locks", limits::POLICY_BYTES)
+            }
+            PublishError::TooManyValues => {
+                let detail = format!(
+                    "the whole policy with its locks would hold more than the limit of {} values; remove servers or tools first",
+                    limits::VALUES
+                );
+                Self::new(StatusCode::PAYLOAD_TOO_LARGE, "too-large", detail)
+            }
+            PublishError::Invalid(problems) => problems.into(),
             PublishError::Store(error) => error.into(),
         }
     }

@@ -18,7 +18,7 @@ use crate::{
     auth::Admin,
     clock,
     publishing::{Edit, Precondition},
-    store::{RevisionRecord, Store},
+    store::{RevisionRecord, Store, patiently},
     tasks::blocking,
 };
 
@@ -86,13 +86,14 @@ async fn get_revision(
     Path(number): Path<u64>,
     reader: Reader,
 ) -> Result<Response> {
-    let found = find(&registry.store, number).await?;
+    let mut found = find(&registry.store, number).await?;
+    found.policy = patiently(registry.store.document(found.policy)).await?;
     blocking(move || reader.json(&found)).await
 }
 
 /// Go back to a revision
 ///
-/// Publishes its policy as a new revision. `If-Match` takes the `ETag` of the current policy.
+/// Publishes its policy and its locks as a new revision. `If-Match` takes the `ETag` of the current policy.
 #[utoipa::path(
     post, path = "/v1/revisions/{n}/restore", tag = "History", security(("admin" = [])),
     params(("n" = u64, Path, description = "The revision's number")),

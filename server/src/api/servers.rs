@@ -86,13 +86,13 @@ async fn get_server(
         .await?;
     let found = form.zip(current.policy.servers.get(&name));
     let (form, server) = found.ok_or_else(|| Refusal::no_such_server(&name))?;
-    reader.document(form.added_in, server)
+    reader.document(form.added_in, &as_written(server))
 }
 
 /// Add or replace one server
 ///
 /// `If-Match` takes the entry's own `ETag`, so changes to other servers do not get in the way.
-/// `If-None-Match: *` refuses to replace one.
+/// `If-None-Match: *` refuses to replace one. If its pin is unchanged, it keeps its lock.
 #[utoipa::path(
     put, path = "/v1/servers/{name}", tag = "Policy", security(("admin" = [])),
     params(("name" = String, Path, description = "The server's name", pattern = "^[a-z0-9][a-z0-9-]{0,31}$")),
@@ -137,7 +137,7 @@ fn page(policy: &Policy, after: Option<ServerName>, limit: usize) -> Page<NamedS
     let mut rest = policy.servers.range((start, Bound::Unbounded));
     let named = |(name, server): (&ServerName, &Server)| NamedServer {
         name: name.clone(),
-        server: server.clone(),
+        server: as_written(server),
     };
     let items: Vec<_> = rest.by_ref().take(limit).map(named).collect();
     let next_cursor = rest
@@ -145,6 +145,13 @@ fn page(policy: &Policy, after: Option<ServerName>, limit: usize) -> Page<NamedS
         .and(items.last())
         .map(|last| last.name.to_string());
     Page { items, next_cursor }
+}
+
+/// The entry without its lock's digest, which no document holds.
+fn as_written(server: &Server) -> Server {
+    let mut server = server.clone();
+    server.launch.lock = None;
+    server
 }
 
 fn name_schema() -> Ref {

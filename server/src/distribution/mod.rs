@@ -75,7 +75,7 @@ impl Distributor {
         }
     }
 
-    /// The blob of a recent revision.
+    /// The effective policy of a recent revision, or a lock of any.
     pub async fn blob(&self, digest: Digest) -> Result<Option<Arc<Blob>>> {
         let find = || {
             let state = self.state.borrow();
@@ -87,6 +87,9 @@ impl Distributor {
         };
         if let Some(blob) = find() {
             return Ok(Some(blob));
+        }
+        if let Some(lock) = self.store.lock(digest).await? {
+            return Ok(Some(blocking(|| Arc::new(Blob::new(lock.into()))).await));
         }
         // The lease may come from a replica that is ahead of this one.
         self.latest().await?;

@@ -15,7 +15,7 @@ pub struct Snapshot {
     pub blob: Arc<Blob>,
 }
 
-/// An effective policy, ready to send.
+/// An effective policy or a lock, ready to send.
 pub struct Blob {
     pub digest: Digest,
     pub plain: Bytes,
@@ -25,15 +25,20 @@ pub struct Blob {
 impl Snapshot {
     /// Takes time in proportion to the policy, so it belongs on a blocking thread.
     pub fn build(head: Head, policy: Policy) -> Self {
-        let plain = policy.effective();
+        let blob = Arc::new(Blob::new(policy.effective()));
+        Self { head, policy, blob }
+    }
+}
+
+impl Blob {
+    pub fn new(plain: Vec<u8>) -> Self {
         // A removal waits for this, so speed counts for more than the last few percent.
         let mut encoder = GzEncoder::new(Vec::new(), Compression::new(3));
         let gzip = encoder.write_all(&plain).and_then(|()| encoder.finish());
-        let blob = Arc::new(Blob {
+        Self {
             digest: Digest::of(&plain),
             plain: plain.into(),
             gzip: gzip.expect("writing to memory cannot fail").into(),
-        });
-        Self { head, policy, blob }
+        }
     }
 }

@@ -1,6 +1,11 @@
 //! Works out, with no I/O, the revision that an edit would make.
 
-use mcp_roster_policy::{Change, Policy, Server, ServerName, limits};
+use std::collections::HashMap;
+
+use mcp_roster_policy::{
+    Change, Digest, Policy, Server, ServerName,
+    limits::{self, Size},
+};
 
 use super::PublishError;
 use crate::{
@@ -13,8 +18,13 @@ const LONGEST_CHANGE: usize = 200;
 
 /// A change that an admin asks for.
 pub enum Edit {
+    /// With a document.
     Replace(Policy),
-    Restore { revision: u64, policy: Policy },
+    /// With a stored policy, whose entries name their locks.
+    Restore {
+        revision: u64,
+        policy: Policy,
+    },
     PutServer(ServerName, Box<Server>),
     DeleteServer(ServerName),
 }
@@ -24,6 +34,8 @@ pub struct Draft {
     pub snapshot: Snapshot,
     pub delta: Delta,
     pub summary: String,
+    /// The blobs of the locks that came with the edit.
+    pub locks: HashMap<Digest, Vec<u8>>,
 }
 
 impl Edit {
@@ -48,14 +60,18 @@ impl Edit {
     /// The revision after `current`, or `None` if nothing would change.
     pub fn draft(self, current: &Snapshot) -> Option<Draft> {
         let old = &current.policy;
-        let mut summary = String::new();
+        let (mut summary, mut locks) = (String::new(), HashMap::new());
         let new = match self {
-            Self::Replace(policy) => policy,
+            Self::Replace(mut policy) => {
+                locks = policy.name_locks(old);
+                policy
+            }
             Self::Restore { revision, policy } => {
                 summary = format!("restore revision {revision}: ");
                 policy
             }
-            Self::PutServer(name, server) => {
+            Self::PutServer(name, mut server) => {
+                server.keep_lock_of(old.servers.get(&name));
                 let mut policy = old.clone();
                 policy.servers.insert(name, *server);
                 policy
@@ -79,18 +95,37 @@ impl Edit {
             delta: Delta::new(old, &new, &changes),
             snapshot: Snapshot::build(head, new),
             summary,
+            locks,
         })
     }
 }
 
 impl Draft {
-    /// Checks the limits that many small edits could add up to pass.
-    pub fn check_limits(&self) -> Result<(), PublishError> {
-        if self.snapshot.policy.servers.len() > limits::SERVERS {
+    /// Checks what depends on more than the edit itself: the locks that were kept, and the limits
+    /// that many small edits could add up to pass. `stored` has the sizes of the locks stored before.
+    pub fn check(&self, stored: &HashMap<Digest, Size>) -> Result<(), PublishError> {
+        let policy = &self.snapshot.policy;
+        policy
+            .check_required_locks()
+            .map_err(PublishError::Invalid)?;
+        if policy.servers.len() > limits::SERVERS {
             return Err(PublishError::TooManyServers);
         }
-        if self.snapshot.blob.plain.len() > limits::POLICY_BYTES {
+        // The effective policy has all that the document has but the locks, and a little more.
+        let mut whole = Size::of_json(&self.snapshot.blob.plain);
+        let sizes = policy.named_locks().filter_map(|digest| {
+            let new = || self.locks.get(&digest).map(|blob| Size::of_json(blob));
+            stored.get(&digest).copied().or_else(new)
+        });
+        for lock in sizes {
+            whole.bytes += lock.bytes;
+            whole.values += lock.values;
+        }
+        if whole.bytes > limits::POLICY_BYTES {
             return Err(PublishError::TooLarge);
+        }
+        if whole.values > limits::VALUES {
+            return Err(PublishError::TooManyValues);
         }
         Ok(())
     }

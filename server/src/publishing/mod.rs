@@ -5,7 +5,7 @@ mod precondition;
 
 use std::sync::Arc;
 
-use mcp_roster_policy::ServerName;
+use mcp_roster_policy::{Problems, ServerName};
 
 pub use draft::Edit;
 pub use precondition::{Precondition, Versions};
@@ -30,6 +30,8 @@ pub enum PublishError {
     NoSuchServer(ServerName),
     TooManyServers,
     TooLarge,
+    TooManyValues,
+    Invalid(Problems),
     Store(StoreError),
 }
 
@@ -57,7 +59,7 @@ pub async fn publish(
         None => Some(current.head.revision),
     };
 
-    let base = current.clone();
+    let (base, is_removal) = (current.clone(), matches!(edit, Edit::DeleteServer(_)));
     // Before the precondition, which the resending of a publish that did commit would fail.
     let Some(draft) = blocking(move || edit.draft(&base)).await else {
         return Ok(current.head.revision);
@@ -66,7 +68,16 @@ pub async fn publish(
         drop((turn, write));
         return Err(stale(store, current, precondition.seen(), server).await?);
     }
-    draft.check_limits()?;
+    // A removal brings no lock, can break no rule, and may be urgent.
+    if !is_removal {
+        let stored = store.lock_sizes(&draft.snapshot.policy).await?;
+        draft.check(&stored)?;
+        for (digest, blob) in &draft.locks {
+            if !stored.contains_key(digest) {
+                write.add_lock(*digest, blob).await?;
+            }
+        }
+    }
 
     let (actor, now, revision) = (admin.actor(), clock::now(), draft.snapshot.head.revision);
     let record = RevisionRecord {

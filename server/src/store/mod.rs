@@ -5,6 +5,7 @@
 mod audit;
 mod connect;
 mod devices;
+mod locks;
 mod registry;
 mod revisions;
 mod tokens;
@@ -30,6 +31,8 @@ use connect::Engine;
 const READ_DEADLINE: Duration = Duration::from_secs(5);
 const BULK_DEADLINE: Duration = Duration::from_secs(120);
 const CLOSE_DEADLINE: Duration = Duration::from_secs(2);
+/// Rows in one statement: few round trips, and far below either engine's limit on parameters.
+const BATCH: usize = 250;
 
 /// The database.
 #[derive(Clone)]
@@ -118,6 +121,10 @@ fn late(deadline: Duration) -> StoreError {
 /// Both engines' integers are signed. A number beyond them matches no row either way.
 fn signed(number: u64) -> i64 {
     i64::try_from(number).unwrap_or(i64::MAX)
+}
+
+fn listed(rows: usize, placeholders: impl Fn(usize) -> String) -> String {
+    (0..rows).map(placeholders).collect::<Vec<_>>().join(", ")
 }
 
 fn to_json(value: &impl Serialize) -> String {

@@ -7,13 +7,13 @@ use mcp_roster_policy::{Change, Policy, ServerName};
 use serde_json::{Value, json};
 use sqlx::{AssertSqlSafe, query, query_as};
 
-use super::{Result, Store, StoreError, Write, from_json, promptly, signed, to_json};
+use super::{
+    BATCH, Result, Store, StoreError, Write, from_json, listed, promptly, signed, to_json,
+};
 use crate::tasks::blocking;
 
 const SERVER: &str = "server";
 const SETTINGS: &str = "settings";
-/// Rows in one statement: few round trips, and far below either engine's limit on parameters.
-const BATCH: usize = 250;
 
 /// Who made a revision, when and what for.
 pub struct RevisionRecord {
@@ -197,8 +197,4 @@ fn record((revision, author, created_at, summary): (i64, String, i64, String)) -
         created_at: created_at.cast_unsigned(),
         summary,
     }
-}
-
-fn listed(rows: usize, placeholders: impl Fn(usize) -> String) -> String {
-    (0..rows).map(placeholders).collect::<Vec<_>>().join(", ")
 }

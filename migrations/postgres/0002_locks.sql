@@ -1,0 +1,8 @@
+-- Each lock once, named by the SHA-256 of `body`. Entries name theirs, so a row is never changed or removed.
+-- The two counts let a publish check its limits without reading every body.
+CREATE TABLE locks (
+    digest      TEXT PRIMARY KEY,
+    byte_count  BIGINT NOT NULL,
+    value_count BIGINT NOT NULL,
+    body        TEXT NOT NULL
+);
