@@ -1,0 +1,118 @@
+//! An admin's calls to the registry's API. They go straight to it, past any front.
+
+use std::{
+    fs,
+    path::{Path, PathBuf},
+};
+
+use reqwest::{Certificate, Client, Method};
+use serde_json::{Value, json};
+
+use crate::{http::RUNTIME, patience};
+
+pub struct Admin {
+    pub url: String,
+    pub token_file: PathBuf,
+    /// None under plain HTTP.
+    pub ca_file: Option<PathBuf>,
+    client: Client,
+}
+
+impl Admin {
+    pub(crate) fn new(url: &str, data: &Path) -> Self {
+        let ca_file = url.starts_with("https:").then(|| data.join("ca.pem"));
+        let roots = ca_file
+            .iter()
+            .map(|file| Certificate::from_pem(&fs::read(file).unwrap()).unwrap());
+        let client = Client::builder()
+            .no_proxy()
+            .timeout(patience())
+            .tls_certs_only(roots);
+        Self {
+            url: url.to_owned(),
+            token_file: data.join("admin.token"),
+            client: client.build().unwrap(),
+            ca_file,
+        }
+    }
+
+    pub fn token(&self) -> String {
+        let text = fs::read_to_string(&self.token_file).unwrap();
+        text.trim().to_owned()
+    }
+
+    /// Replaces the whole policy. Like the other writes, it gives the revision now in force.
+    #[track_caller]
+    pub fn publish(&self, policy: Value) -> u64 {
+        self.write(Method::PUT, "/v1/policy", Some(policy))
+    }
+
+    /// Adds or replaces one server's entry.
+    #[track_caller]
+    pub fn allow(&self, name: &str, entry: Value) -> u64 {
+        self.write(Method::PUT, &format!("/v1/servers/{name}"), Some(entry))
+    }
+
+    /// Sets one key of a server's entry.
+    #[track_caller]
+    pub fn change(&self, name: &str, key: &str, value: Value) -> u64 {
+        let mut entry = self.get(&format!("/v1/servers/{name}"));
+        entry[key] = value;
+        self.allow(name, entry)
+    }
+
+    #[track_caller]
+    pub fn pin(&self, name: &str, version: &str) -> u64 {
+        self.change(name, "version", json!(version))
+    }
+
+    #[track_caller]
+    pub fn remove(&self, name: &str) -> u64 {
+        self.write(Method::DELETE, &format!("/v1/servers/{name}"), None)
+    }
+
+    #[track_caller]
+    pub fn restore(&self, revision: u64) -> u64 {
+        self.write(
+            Method::POST,
+            &format!("/v1/revisions/{revision}/restore"),
+            None,
+        )
+    }
+
+    #[track_caller]
+    pub fn invite(&self) -> String {
+        let answer = self.request(Method::POST, "/v1/invites", None);
+        answer["invite"].as_str().unwrap().to_owned()
+    }
+
+    #[track_caller]
+    pub fn get(&self, route: &str) -> Value {
+        self.request(Method::GET, route, None)
+    }
+
+    /// Any call that must succeed.
+    #[track_caller]
+    pub fn request(&self, method: Method, route: &str, body: Option<Value>) -> Value {
+        let mut request = self
+            .client
+            .request(method, format!("{}{route}", self.url))
+            .bearer_auth(self.token());
+        if let Some(body) = body {
+            request = request.json(&body);
+        }
+        let exchange = async {
+            let response = request.send().await?;
+            reqwest::Result::Ok((response.status(), response.text().await?))
+        };
+        let (status, text) = RUNTIME.block_on(exchange).unwrap();
+        assert!(status.is_success(), "{route} answered {status}: {text}");
+        serde_json::from_str(&text).unwrap()
+    }
+
+    #[track_caller]
+    fn write(&self, method: Method, route: &str, body: Option<Value>) -> u64 {
+        let answer = self.request(method, route, body);
+        answer["revision"].as_u64().unwrap()
+    }
+}

@@ -1,0 +1,149 @@
+//! A developer's machine: a scratch `HOME`, and an environment of its own.
+
+use std::{
+    env,
+    ffi::OsString,
+    fs,
+    io::Write,
+    os::unix::fs::symlink,
+    path::{Path, PathBuf},
+    process::Command,
+    sync::Arc,
+};
+
+use tempfile::TempDir;
+
+use crate::{Clock, Finished, HANDSHAKE, Host, Process, Sdk, tools};
+
+/// Clones are the same machine, with variables of their own.
+#[derive(Clone)]
+pub struct Laptop {
+    home: Arc<TempDir>,
+    variables: Vec<(String, OsString)>,
+    clock: Option<Clock>,
+}
+
+impl Laptop {
+    pub fn unenrolled() -> Self {
+        Self::with_clock(None)
+    }
+
+    pub(crate) fn with_clock(clock: Option<Clock>) -> Self {
+        let laptop = Self {
+            // The space finds paths that are pasted into a command line unquoted.
+            home: Arc::new(TempDir::with_prefix("roster laptop-").unwrap()),
+            variables: Vec::new(),
+            clock,
+        };
+        laptop.share_downloads();
+        let own = laptop.programs("bin", &["python3", "uv"]);
+        let inherited = env::var_os("PATH").unwrap_or_default();
+        let path = env::join_paths([own].into_iter().chain(env::split_paths(&inherited)));
+        laptop.with_variable("PATH", path.unwrap())
+    }
+
+    pub fn with_variable(&self, name: &str, value: impl Into<OsString>) -> Self {
+        let mut laptop = self.clone();
+        laptop.variables.push((name.to_owned(), value.into()));
+        laptop
+    }
+
+    /// With nothing on `PATH` but these, of `python3` and `uv`.
+    pub fn with_only_programs(&self, names: &[&str]) -> Self {
+        let folder = format!("only-{}", names.join("-"));
+        self.with_variable("PATH", self.programs(&folder, names))
+    }
+
+    pub fn home(&self) -> &Path {
+        self.home.path()
+    }
+
+    /// A path in Roster's own folder.
+    pub fn state(&self, name: &str) -> PathBuf {
+        self.home().join(".roster").join(name)
+    }
+
+    /// Writes a file under `HOME`, and gives its absolute path.
+    pub fn write(&self, name: &str, content: impl AsRef<[u8]>) -> PathBuf {
+        let path = self.home().join(name);
+        fs::create_dir_all(path.parent().unwrap()).unwrap();
+        fs::write(&path, content).unwrap();
+        path
+    }
+
+    /// Any program, to be run on this machine in `HOME`.
+    pub fn command(&self, program: impl AsRef<Path>) -> Command {
+        let mut command = tools::isolated(program.as_ref(), self.home());
+        command.envs(self.variables.iter().cloned());
+        self.clock
+            .iter()
+            .for_each(|clock| clock.drive(&mut command));
+        command
+    }
+
+    /// `roster ARGS`, not yet started.
+    pub fn roster_command(&self, args: &[&str]) -> Command {
+        let mut command = self.command(tools::roster());
+        command.args(args);
+        command
+    }
+
+    /// Runs `roster ARGS` to its end.
+    #[track_caller]
+    pub fn roster(&self, args: &[&str]) -> Finished {
+        Process::spawn(self.roster_command(args)).finish()
+    }
+
+    #[track_caller]
+    pub fn roster_with_input(&self, args: &[&str], input: &str) -> Finished {
+        let mut process = Process::spawn(self.roster_command(args));
+        process.take_stdin().write_all(input.as_bytes()).unwrap();
+        process.finish()
+    }
+
+    /// A host that has finished its handshake with `roster run NAME`.
+    #[track_caller]
+    pub fn connect(&self, name: &str) -> Host {
+        self.launch(name, HANDSHAKE).greeted()
+    }
+
+    /// A host of `revision` that has started `roster run NAME` and sent nothing yet.
+    pub fn launch(&self, name: &str, revision: &'static str) -> Host {
+        self.host(
+            Process::spawn(self.roster_command(&["run", name])),
+            revision,
+        )
+    }
+
+    /// A host that has sent nothing yet to `process`, which speaks MCP.
+    pub fn host(&self, process: Process, revision: &'static str) -> Host {
+        Host::new(self.clone(), process, revision)
+    }
+
+    /// An official client, connected to `roster run NAME`.
+    #[track_caller]
+    pub fn connect_sdk(&self, sdk: Sdk, name: &str) -> Host {
+        sdk.connect(self, name)
+    }
+
+    fn programs(&self, folder: &str, names: &[&str]) -> PathBuf {
+        let folder = self.home().join(folder);
+        fs::create_dir(&folder).unwrap();
+        for &name in names {
+            let program = match name {
+                "python3" => tools::python(),
+                _ => tools::venv_program(name),
+            };
+            symlink(program, folder.join(name)).unwrap();
+        }
+        folder
+    }
+
+    fn share_downloads(&self) {
+        let [npm, uv, pip] = ["npm", "uv", "pip"].map(|name| tools::downloads().join(name));
+        self.write(".npmrc", format!("cache={npm:?}\nprefer-offline=true\n"));
+        self.write(".config/uv/uv.toml", format!("cache-dir = {uv:?}\n"));
+        let pip = format!("[global]\ncache-dir = {}\n", pip.display());
+        self.write(".config/pip/pip.conf", pip);
+    }
+}

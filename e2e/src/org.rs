@@ -1,0 +1,130 @@
+//! An organisation: a real registry on a free port, its admin, and the laptops that it enrols.
+
+use std::{
+    io::{BufRead, BufReader},
+    thread,
+};
+
+use serde_json::{Value, json};
+use tempfile::TempDir;
+
+use crate::{Admin, Clock, Front, Laptop, Process, tools, watched::Watched};
+
+pub struct Org {
+    pub admin: Admin,
+    pub registry: Process,
+    front: Option<Front>,
+    clock: Option<Clock>,
+    _folder: TempDir,
+}
+
+/// By default, laptops reach the registry directly over HTTPS, and the time is real.
+#[derive(Default)]
+pub struct OrgBuilder {
+    fronted: bool,
+    driven: bool,
+    settings: Option<Value>,
+}
+
+impl Org {
+    pub fn builder() -> OrgBuilder {
+        OrgBuilder::default()
+    }
+
+    /// One that has published nothing.
+    pub fn start() -> Self {
+        Self::builder().start()
+    }
+
+    pub fn allowing(name: &str, entry: Value) -> Self {
+        Self::builder().allowing(name, entry)
+    }
+
+    /// A new, enrolled laptop.
+    #[track_caller]
+    pub fn laptop(&self) -> Laptop {
+        let laptop = Laptop::with_clock(self.clock.clone());
+        laptop.roster(&["enroll", &self.admin.invite()]).exits(0);
+        laptop
+    }
+
+    pub fn front(&self) -> &Front {
+        self.front.as_ref().expect("build the org `with_front`")
+    }
+
+    /// The clock of the registry and of every laptop.
+    pub fn clock(&self) -> &Clock {
+        self.clock.as_ref().expect("build the org `with_clock`")
+    }
+}
+
+impl OrgBuilder {
+    /// Laptops reach the registry through a [`Front`], over plain HTTP.
+    pub fn with_front(mut self) -> Self {
+        self.fronted = true;
+        self
+    }
+
+    pub fn with_clock(mut self) -> Self {
+        self.driven = true;
+        self
+    }
+
+    /// The policy's `settings`.
+    pub fn settings(mut self, settings: Value) -> Self {
+        self.settings = Some(settings);
+        self
+    }
+
+    pub fn allowing(self, name: &str, entry: Value) -> Org {
+        let settings = self.settings.clone().unwrap_or_else(|| json!({}));
+        let org = Self {
+            settings: None,
+            ..self
+        }
+        .start();
+        org.admin
+            .publish(json!({"settings": settings, "servers": {name: entry}}));
+        org
+    }
+
+    pub fn start(self) -> Org {
+        let folder = TempDir::with_prefix("roster-org-").unwrap();
+        let front = self.fronted.then(Front::start);
+        let clock = self.driven.then(|| Clock::new(folder.path()));
+        let mut command = tools::isolated(&tools::roster_server(), folder.path());
+        command.args(["--listen", "127.0.0.1:0", "--data-dir", "data"]);
+        if let Some(front) = &front {
+            command.args(["--plain-http", "--public-url", front.url()]);
+        }
+        clock.iter().for_each(|clock| clock.drive(&mut command));
+
+        let mut registry = Process::spawn(command);
+        let url = announced_url(&mut registry);
+        front.iter().for_each(|front| front.forward_to(&url));
+        let admin = Admin::new(&url, &folder.path().join("data"));
+        if let Some(settings) = self.settings {
+            admin.publish(json!({"settings": settings, "servers": {}}));
+        }
+        Org {
+            admin,
+            registry,
+            front,
+            clock,
+            _folder: folder,
+        }
+    }
+}
+
+fn announced_url(registry: &mut Process) -> String {
+    let (stdout, first_line) = (registry.take_stdout(), Watched::default());
+    let heard = first_line.clone();
+    thread::spawn(move || {
+        let mut line = String::new();
+        let _ = BufReader::new(stdout).read_line(&mut line);
+        heard.update(|heard| *heard = Some(line));
+    });
+    let line: String = first_line.wait_for("the registry to listen", Option::take);
+    let url = line.trim_end().strip_prefix("listening on ");
+    url.expect("the registry did not start").to_owned()
+}

@@ -1,0 +1,4 @@
+//! The end-to-end tests: one binary, with a module for each area. `scripts/test` runs them.
+#![cfg(target_os = "linux")]
+
+mod drift;
