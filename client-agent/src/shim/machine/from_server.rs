@@ -5,7 +5,7 @@ use crate::{
     mcp::{Frame, Object, Outcome, Revision, RpcError, code, downgrade_result},
     shim::{
         event::Actions,
-        request::{Ticket, Topic},
+        request::{Method, Request, Ticket, Topic},
         server::{FromServer, stray_output},
     },
 };
@@ -36,6 +36,18 @@ impl Shim {
             }
             FromServer::Failed(what) => self.supervisor.crashed(&what, self.now.steady, out),
             FromServer::Answer(ticket, outcome) => self.relay_answer(ticket, outcome, out),
+            FromServer::Tools(ticket, _) if self.waking_until.is_some() => {
+                // No policy is fit to filter it by yet, so it is asked for again.
+                if let Some(client) = self.host.client().cloned() {
+                    let request = Request {
+                        ticket,
+                        method: Method::ListTools,
+                        params: Object::default(),
+                        client,
+                    };
+                    self.held.push_back((request, self.now.steady));
+                }
+            }
             FromServer::Tools(ticket, tools) => {
                 if let Some((_, revision)) = self.host.awaiting(ticket) {
                     let result =

@@ -114,7 +114,7 @@ impl Shim {
             leaving,
             expiry,
             session,
-            self.supervisor.deadline(),
+            self.supervisor.deadline().filter(|_| self.may_advance()),
             self.greeting_deadline(),
         ];
         others
@@ -219,8 +219,7 @@ impl Shim {
             .session
             .as_ref()
             .is_some_and(|session| session.in_flight().next().is_some());
-        // Nothing starts on a policy that a sleep may have outdated.
-        if self.waking_until.is_none() || self.presence == Presence::Gone {
+        if self.may_advance() {
             self.supervisor.advance(busy, now, out);
         }
         if self.session.is_some() && !self.supervisor.is_answering() {
@@ -253,6 +252,11 @@ impl Shim {
         if self.presence == Presence::Gone && self.supervisor.job().is_none() {
             out.push(Action::Exit);
         }
+    }
+
+    /// Nothing starts on a policy that a sleep may have outdated.
+    fn may_advance(&self) -> bool {
+        self.waking_until.is_none() || self.presence == Presence::Gone
     }
 
     /// Fails the calls in flight. They are never sent again, since they may have taken effect.
