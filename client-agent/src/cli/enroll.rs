@@ -8,6 +8,7 @@ use crate::{
     clock,
     error::{Error, Result},
     home::Home,
+    network,
     sync::{self, Device, Replica},
     text,
 };
@@ -39,6 +40,14 @@ pub async fn run(arguments: Arguments, console: Console) -> Result<()> {
         ))?;
     }
     let device = sync::enroll(&home, &invite).await?;
+    match network::remember(&home) {
+        Ok(false) => {}
+        Ok(true) => console.tell(format_args!(
+            "Saved this terminal's proxy and CA settings in {}, since AI tools do not pass them on.",
+            home.network().display()
+        )),
+        Err(error) => console.tell(format_args!("warning: {error}")),
+    }
     let mut replica = Replica::load(&home);
     replica.sync().await.map_err(|error| {
         Error {

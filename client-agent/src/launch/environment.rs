@@ -10,7 +10,11 @@ use std::{
 use mcp_roster_platform::system;
 use mcp_roster_policy::Template;
 
-use crate::error::{Error, Result};
+use crate::{
+    error::{Error, Result},
+    home::Home,
+    network,
+};
 
 pub type Variables = Vec<(OsString, OsString)>;
 
@@ -25,12 +29,16 @@ const INSTALLER_PREFIXES: &[&str] = &[
     "xdg_",
 ];
 
-/// What the host gave this process.
+/// What the host gave this process, completed with the proxy and CA settings.
 pub struct Environment(Variables);
 
 impl Environment {
-    pub fn of_this_process() -> Self {
-        Self(env::vars_os().collect())
+    pub fn of_this_process(home: &Home) -> Result<Self> {
+        let mut variables = env::vars_os().collect();
+        for (name, value) in network::variables(home)? {
+            set(&mut variables, name, value);
+        }
+        Ok(Self(variables))
     }
 
     pub fn expand_all(&self, templates: &[Template]) -> Result<Vec<OsString>> {

@@ -78,7 +78,7 @@ pub fn prepare(
     watch: &Watch,
     progress: &dyn Fn(String),
 ) -> Result<Program, Setback> {
-    let environment = Environment::of_this_process();
+    let environment = Environment::of_this_process(home)?;
     prepare_in(&environment, home, spec, extra_args, watch, progress)
 }
 
@@ -117,7 +117,7 @@ pub fn install(home: &Home, spec: &Spec, progress: &dyn Fn(String)) -> Result<()
     entry_point(
         home,
         &spec.with_its_lock(home).map_err(|setback| setback.error)?,
-        &Environment::of_this_process(),
+        &Environment::of_this_process(home)?,
         &watch,
         progress,
     )
