@@ -48,9 +48,14 @@ pub async fn run(arguments: Arguments, console: Console) -> Result<()> {
         let words = match outcome.forgotten {
             0 => format!("You were not signed in to `{name}`."),
             _ if revoked => format!("Signed out of `{name}`. The issuer has revoked the tokens."),
-            _ => format!("Signed out of `{name}`. The tokens are gone from this machine, but the issuer has not revoked them."),
+            _ => format!(
+                "Signed out of `{name}`. The tokens are gone from this machine, but the issuer has not revoked them."
+            ),
         };
-        console.print(&json!({"server": name, "signed_in": false, "revoked": revoked}), words);
+        console.print(
+            &json!({"server": name, "signed_in": false, "revoked": revoked}),
+            words,
+        );
         return Ok(());
     }
     let flow = match (arguments.no_browser, arguments.device) {
@@ -92,14 +97,18 @@ async fn find(home: &Home, arguments: &Arguments, console: Console) -> Result<Se
         _ => Err(Error::bad_input(format_args!(
             "`{name}` runs on this machine, and only a remote server has a sign-in"
         ))
-        .hint(format_args!("`roster explain {name}` shows the variables that it takes"))),
+        .hint(format_args!(
+            "`roster explain {name}` shows the variables that it takes"
+        ))),
     }
 }
 
 fn expand_source(name: &ServerName, source: &UrlSource) -> Result<Server> {
     let unusable = |what: &str| {
-        Error::bad_input(format_args!("{what} of `{name}` is not valid once its variables are expanded"))
-            .hint("check their values")
+        Error::bad_input(format_args!(
+            "{what} of `{name}` is not valid once its variables are expanded"
+        ))
+        .hint("check their values")
     };
     let mut headers = HeaderMap::new();
     for (header, value) in &source.headers {
@@ -111,11 +120,16 @@ fn expand_source(name: &ServerName, source: &UrlSource) -> Result<Server> {
             ))
             .hint("set that header's variable in this entry of your host's MCP settings"));
         }
-        headers.insert(header, HeaderValue::try_from(expand(value)?).map_err(|_| unusable())?);
+        headers.insert(
+            header,
+            HeaderValue::try_from(expand(value)?).map_err(|_| unusable())?,
+        );
     }
     Ok(Server {
         name: name.clone(),
-        url: expand(&source.url)?.parse().map_err(|_| unusable("the URL"))?,
+        url: expand(&source.url)?
+            .parse()
+            .map_err(|_| unusable("the URL"))?,
         transport: source.transport,
         headers,
         settings: Settings::expand(&source.oauth, expand)?,
@@ -123,10 +137,12 @@ fn expand_source(name: &ServerName, source: &UrlSource) -> Result<Server> {
 }
 
 fn expand(template: &Template) -> Result<String> {
-    template.expand(|name| std::env::var(name).ok()).map_err(|unset| {
-        Error::failure(&unset).hint(format_args!(
-            "set {} in this terminal, to the value that it has in your host's MCP settings",
-            unset.name()
-        ))
-    })
+    template
+        .expand(|name| std::env::var(name).ok())
+        .map_err(|unset| {
+            Error::failure(&unset).hint(format_args!(
+                "set {} in this terminal, to the value that it has in your host's MCP settings",
+                unset.name()
+            ))
+        })
 }

@@ -1,6 +1,7 @@
 //! The command line.
 
 mod admin;
+mod auth;
 mod console;
 mod enroll;
 mod explain;
@@ -51,6 +52,8 @@ enum Command {
     Status,
     /// Say whether a server or one of its tools is granted, and why
     Explain(explain::Arguments),
+    /// Sign in to a remote server, or out of it
+    Auth(auth::Arguments),
     /// Check and publish a policy file
     #[command(subcommand)]
     Policy(policy::Command),
@@ -77,6 +80,7 @@ fn execute(command: Command, console: Console) -> Result<()> {
         Command::Enroll(arguments) => block_on(enroll::run(arguments, console)),
         Command::Sync(arguments) => sync::run(arguments, console),
         Command::Explain(arguments) => block_on(explain::run(arguments, console)),
+        Command::Auth(arguments) => block_on(auth::run(arguments, console)),
         Command::Policy(command) => block_on(policy::run(command, console)),
         Command::Admin(command) => block_on(admin::run(command, console)),
     }

@@ -70,7 +70,7 @@ pub async fn run(command: Command, console: Console) -> Result<()> {
     }
 }
 
-fn read(file: &Path, console: Console) -> Result<Policy> {
+pub fn read(file: &Path, console: Console) -> Result<Policy> {
     let is_json = file.extension().is_some_and(|extension| {
         ["json", "jsonc"]
             .iter()

@@ -88,6 +88,15 @@ impl Authorizer {
                 return Ok(());
             }
             let scopes = excerpt(&scope_list(&challenge.scopes));
+            let ceiling = &self.0.settings.scopes;
+            if !ceiling.is_empty() && !challenge.scopes.is_subset(ceiling) {
+                let message = format!(
+                    "`{name}` needs more access for this than the policy allows ({scopes})"
+                );
+                return Err(Error::refused(message).hint(format_args!(
+                    "ask your admin to add that to `oauth.scopes`, then run `roster auth {name}`"
+                )));
+            }
             self.0.note(challenge).await?;
             return Err(self.0.sign_in(format_args!(
                 "`{name}` needs more access for this than your sign-in gave ({scopes})"

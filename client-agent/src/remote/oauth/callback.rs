@@ -24,12 +24,19 @@ impl Callback {
     pub async fn listen(port: Option<u16>) -> Result<Self> {
         let port = port.unwrap_or_default();
         let failed = |error| {
-            Error::failure(format_args!("cannot listen on 127.0.0.1:{port} for the browser: {error}"))
-                .hint("close the program that has that port, such as another `roster auth`")
+            Error::failure(format_args!(
+                "cannot listen on 127.0.0.1:{port} for the browser: {error}"
+            ))
+            .hint("close the program that has that port, such as another `roster auth`")
         };
-        let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, port)).await.map_err(failed)?;
+        let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, port))
+            .await
+            .map_err(failed)?;
         let redirect_uri = format!("http://{}/callback", listener.local_addr().map_err(failed)?);
-        Ok(Self { listener, redirect_uri })
+        Ok(Self {
+            listener,
+            redirect_uri,
+        })
     }
 
     /// Anything but an answer to `attempt` is turned away, and the wait goes on.
@@ -85,9 +92,18 @@ async fn read_target(stream: TcpStream) -> Option<(TcpStream, String)> {
 
 async fn reply(mut stream: TcpStream, outcome: Option<&Result<String>>) {
     let (status, text) = match outcome {
-        Some(Ok(_)) => ("200 OK", "Roster has the answer. Close this tab and go back to the terminal."),
-        Some(Err(_)) => ("400 Bad Request", "The sign-in failed. The terminal says why."),
-        None => ("400 Bad Request", "This is not the sign-in that Roster is waiting for."),
+        Some(Ok(_)) => (
+            "200 OK",
+            "Roster has the answer. Close this tab and go back to the terminal.",
+        ),
+        Some(Err(_)) => (
+            "400 Bad Request",
+            "The sign-in failed. The terminal says why.",
+        ),
+        None => (
+            "400 Bad Request",
+            "This is not the sign-in that Roster is waiting for.",
+        ),
     };
     let response = format!(
         "HTTP/1.1 {status}\r\ncontent-type: text/plain; charset=utf-8\r\ncontent-length: {}\r\n\

@@ -36,7 +36,13 @@ impl Attempt {
     }
 
     /// Where the user's browser is to go.
-    pub fn address(&self, endpoint: &Url, issuance: &Issuance, redirect_uri: &str, scopes: &Scopes) -> Url {
+    pub fn address(
+        &self,
+        endpoint: &Url,
+        issuance: &Issuance,
+        redirect_uri: &str,
+        scopes: &Scopes,
+    ) -> Url {
         let challenge = BASE64_URL_SAFE_NO_PAD.encode(digest(&SHA256, self.verifier.as_bytes()));
         let mut url = endpoint.clone();
         url.query_pairs_mut()
@@ -51,7 +57,11 @@ impl Attempt {
             ])
             .extend_pairs((!scopes.is_empty()).then(|| ("scope", scope_list(scopes))))
             // OpenID Connect ignores `offline_access` without it.
-            .extend_pairs(scopes.contains("offline_access").then_some(("prompt", "consent")));
+            .extend_pairs(
+                scopes
+                    .contains("offline_access")
+                    .then_some(("prompt", "consent")),
+            );
         url
     }
 
@@ -60,7 +70,10 @@ impl Attempt {
         let query = address.split('#').next()?.split_once('?')?.1;
         let values = |name: &str| -> Vec<String> {
             let pairs = form_urlencoded::parse(query.as_bytes());
-            pairs.filter(|(key, _)| key == name).map(|(_, value)| value.into_owned()).collect()
+            pairs
+                .filter(|(key, _)| key == name)
+                .map(|(_, value)| value.into_owned())
+                .collect()
         };
         (values("state") == [self.state.as_str()]).then(|| self.judge(values))
     }
@@ -70,7 +83,9 @@ impl Attempt {
         // RFC 9207, before all else: another issuer's words are not even shown.
         let named = values("iss");
         if named != [self.issuer.as_str()] && (self.expects_iss || !named.is_empty()) {
-            let named = named.last().map_or("no issuer".to_owned(), |iss| excerpt(iss));
+            let named = named
+                .last()
+                .map_or("no issuer".to_owned(), |iss| excerpt(iss));
             return Err(Error::failure(format_args!(
                 "the answer to the sign-in names {named} where it should name {issuer}, so it was not used"
             ))
@@ -81,10 +96,16 @@ impl Attempt {
             (None, None) => "it sent no code".to_owned(),
             (Some(error), _) => {
                 let error_description = values("error_description").pop();
-                Objection { error, error_description }.in_words(&[])
+                Objection {
+                    error,
+                    error_description,
+                }
+                .in_words(&[])
             }
         };
-        Err(Error::failure(format_args!("{issuer} did not sign you in: {reason}")))
+        Err(Error::failure(format_args!(
+            "{issuer} did not sign you in: {reason}"
+        )))
     }
 }
 
@@ -100,7 +121,10 @@ mod tests {
 
     fn outcome(expects_iss: bool, query: &str) -> Option<Result<String>> {
         let attempt = Attempt::new("https://a", expects_iss).unwrap();
-        attempt.code(&format!("/callback?{}", query.replace("STATE", &attempt.state)))
+        attempt.code(&format!(
+            "/callback?{}",
+            query.replace("STATE", &attempt.state)
+        ))
     }
 
     #[test]
@@ -121,7 +145,11 @@ mod tests {
             (false, "", true),
         ] {
             let code = outcome(expects_iss, &format!("state=STATE&code=c{iss}#_"));
-            assert_eq!(code.unwrap().ok().as_deref(), accepted.then_some("c"), "{iss}");
+            assert_eq!(
+                code.unwrap().ok().as_deref(),
+                accepted.then_some("c"),
+                "{iss}"
+            );
         }
     }
 

@@ -12,10 +12,7 @@ use super::{
     http,
     token::{Issuance, Tokens, seconds},
 };
-use crate::{
-    error::Result,
-    text::excerpt,
-};
+use crate::{error::Result, text::excerpt};
 
 pub const GRANT_TYPE: &str = "urn:ietf:params:oauth:grant-type:device_code";
 
@@ -56,7 +53,8 @@ impl Pending {
         let page = http::endpoint(&started.verification_uri, endpoint)?;
         Ok(Self {
             device_code: started.device_code,
-            pause: seconds(&started.interval).map_or(PAUSE, |pause| Duration::from_secs(pause.clamp(1, 600))),
+            pause: seconds(&started.interval)
+                .map_or(PAUSE, |pause| Duration::from_secs(pause.clamp(1, 600))),
             instructions: format!(
                 "Open this address in a browser on any device, and enter the code {}\n\n  {page}\n",
                 excerpt(&started.user_code)
@@ -71,7 +69,10 @@ impl Pending {
         settings: &Settings,
     ) -> Result<(Tokens, Scopes)> {
         const MOST_FAULTS: u32 = 3;
-        let grant = [("grant_type", GRANT_TYPE), ("device_code", &self.device_code)];
+        let grant = [
+            ("grant_type", GRANT_TYPE),
+            ("device_code", &self.device_code),
+        ];
         let mut faults = 0;
         loop {
             tokio::time::sleep(self.pause).await;

@@ -76,7 +76,10 @@ pub async fn discover(
     let named = named.map(|text| http::endpoint(text, url)).transpose()?;
     let addresses = named.into_iter().chain(resource_addresses(url));
     let found = first::<ResourceMetadata>(client, server, addresses).await?;
-    let mut scopes = probed.iter().flat_map(|asked| asked.scopes.clone()).collect();
+    let mut scopes = probed
+        .iter()
+        .flat_map(|asked| asked.scopes.clone())
+        .collect();
     let Some((metadata, source)) = found else {
         let issuer = own_issuer(client, server, challenges().next().is_some()).await?;
         let resource = format!("{}{}", http::origin(url), url.path());
@@ -98,7 +101,12 @@ pub async fn discover(
         scopes = metadata.scopes_supported.unwrap_or_default();
     }
     let mut issuer = Err(http::misbehaves(url, "names no authorisation server"));
-    for id in metadata.authorization_servers.unwrap_or_default().iter().take(5) {
+    for id in metadata
+        .authorization_servers
+        .unwrap_or_default()
+        .iter()
+        .take(5)
+    {
         issuer = named_issuer(client, server, id, &source).await;
         if issuer.is_ok() {
             break;
@@ -139,7 +147,10 @@ async fn named_issuer(client: &Client, server: &Server, id: &str, source: &Url) 
     let url = http::endpoint(id, source)?;
     match first::<IssuerMetadata>(client, server, issuer_addresses(&url)).await? {
         Some((metadata, source)) => metadata.accept(id, &source),
-        None => Err(http::misbehaves(&url, "publishes no OAuth or OpenID metadata")),
+        None => Err(http::misbehaves(
+            &url,
+            "publishes no OAuth or OpenID metadata",
+        )),
     }
 }
 
@@ -151,7 +162,11 @@ async fn own_issuer(client: &Client, server: &Server, asks: bool) -> Result<Issu
     {
         // That revision lets the document at the root speak for an issuer under a path.
         let is_below = metadata.issuer.starts_with(root.as_str());
-        let id = if is_below { metadata.issuer.clone() } else { id };
+        let id = if is_below {
+            metadata.issuer.clone()
+        } else {
+            id
+        };
         return metadata.accept(&id, &source);
     }
     if !asks {
@@ -159,7 +174,9 @@ async fn own_issuer(client: &Client, server: &Server, asks: bool) -> Result<Issu
         return Err(Error::failure(format_args!(
             "`{name}` does not ask for a sign-in, and names no authorisation server"
         ))
-        .hint("use it as it is; if it takes a fixed key, that goes under `headers` in the policy"));
+        .hint(
+            "use it as it is; if it takes a fixed key, that goes under `headers` in the policy",
+        ));
     }
     Ok(Issuer {
         id,
@@ -188,7 +205,11 @@ async fn first<T: DeserializeOwned>(
         let answer = http::send(client, Method::GET, &address, |request, url| {
             // A gateway before the server may want the policy's headers here too.
             let is_the_servers = url.origin() == server.url.origin();
-            request.headers(if is_the_servers { server.headers.clone() } else { HeaderMap::new() })
+            request.headers(if is_the_servers {
+                server.headers.clone()
+            } else {
+                HeaderMap::new()
+            })
         });
         match answer.await {
             Ok(answer) if answer.status.is_server_error() => {
@@ -238,7 +259,12 @@ fn resource_addresses(server: &Url) -> Vec<Url> {
     let mut addresses: Vec<Url> = paths
         .into_iter()
         .filter(|path| *path != "/")
-        .map(|path| at(server, &format!("/.well-known/oauth-protected-resource{path}")))
+        .map(|path| {
+            at(
+                server,
+                &format!("/.well-known/oauth-protected-resource{path}"),
+            )
+        })
         .collect();
     addresses.dedup();
     addresses
@@ -247,7 +273,10 @@ fn resource_addresses(server: &Url) -> Vec<Url> {
 fn issuer_addresses(issuer: &Url) -> Vec<Url> {
     let path = issuer.path().trim_end_matches('/');
     let mut addresses = vec![
-        at(issuer, &format!("/.well-known/oauth-authorization-server{path}")),
+        at(
+            issuer,
+            &format!("/.well-known/oauth-authorization-server{path}"),
+        ),
         at(issuer, &format!("/.well-known/openid-configuration{path}")),
         at(issuer, &format!("{path}/.well-known/openid-configuration")),
     ];
@@ -281,10 +310,14 @@ mod tests {
 
     #[test]
     fn metadata_is_looked_for_in_the_specifications_order() {
-        let paths = |urls: Vec<Url>| Vec::from_iter(urls.iter().map(|url| url.as_str()[9..].to_owned()));
+        let paths =
+            |urls: Vec<Url>| Vec::from_iter(urls.iter().map(|url| url.as_str()[9..].to_owned()));
         assert_eq!(
             paths(resource_addresses(&url("https://a/b/mcp?key=secret"))),
-            ["/.well-known/oauth-protected-resource/b/mcp", "/.well-known/oauth-protected-resource"]
+            [
+                "/.well-known/oauth-protected-resource/b/mcp",
+                "/.well-known/oauth-protected-resource"
+            ]
         );
         assert_eq!(
             paths(issuer_addresses(&url("https://a/t/"))),
@@ -303,7 +336,12 @@ mod tests {
         for own in ["https://A:443", "https://a/team", "https://a/team/mcp/"] {
             assert!(covers(own, &server), "{own}");
         }
-        for other in ["https://b/team/mcp", "https://a/te", "https://a/team/mcp/x", "a"] {
+        for other in [
+            "https://b/team/mcp",
+            "https://a/te",
+            "https://a/team/mcp/x",
+            "a",
+        ] {
             assert!(!covers(other, &server), "{other}");
         }
     }

@@ -1,19 +1,37 @@
 //! OAuth for remote servers, as the MCP specification has it: signing in, and staying signed in.
 
 mod authorizer;
+mod callback;
 mod challenge;
+mod code;
+mod device;
+mod discovery;
 mod http;
+mod registration;
+mod sign_in;
 mod store;
 mod token;
 
 use std::collections::BTreeSet;
 
-use mcp_roster_policy::{Oauth, Template};
+use mcp_roster_policy::{Oauth, ServerName, Template, Transport};
+use reqwest::header::HeaderMap;
 use serde::{Deserialize, Serialize};
+use url::Url;
 
 pub use authorizer::Authorizer;
+pub use sign_in::{Flow, sign_in, sign_out};
 
 use crate::error::Result;
+
+/// A server to sign in to, with its variables expanded.
+pub struct Server {
+    pub name: ServerName,
+    pub url: Url,
+    pub transport: Transport,
+    pub headers: HeaderMap,
+    pub settings: Settings,
+}
 
 /// A policy's `oauth`, with its variables expanded. It has no `Debug`, since it holds a secret.
 #[derive(Clone, Default, Serialize, Deserialize)]

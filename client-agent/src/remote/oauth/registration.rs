@@ -57,7 +57,9 @@ pub async fn client(
     let proof = PROOFS.iter().find(|(name, _)| lists(supported, name));
     let (method, proof) = *proof.unwrap_or(&PROOFS[0]);
     let mut grant_types = vec![purpose.grant_type];
-    if features.grant_types_supported.is_none() || lists(&features.grant_types_supported, "refresh_token") {
+    if features.grant_types_supported.is_none()
+        || lists(&features.grant_types_supported, "refresh_token")
+    {
         grant_types.push("refresh_token");
     }
     let mut request = json!({
@@ -73,7 +75,10 @@ pub async fn client(
         request["scope"] = scope_list(purpose.scopes).into();
     }
     let answer = http::send(http, Method::POST, endpoint, |post, _| post.json(&request)).await?;
-    let Some(registered) = answer.json::<Registered>().filter(|_| answer.status.is_success()) else {
+    let Some(registered) = answer
+        .json::<Registered>()
+        .filter(|_| answer.status.is_success())
+    else {
         let objection = answer.json::<Objection>();
         let reason = objection.map_or_else(|| answer.status.to_string(), |o| o.in_words(&[]));
         let message = format!("{} did not register Roster: {reason}", issuer.id);
@@ -95,17 +100,24 @@ pub async fn client(
 }
 
 /// The policy's client, unless it is a metadata document that the issuer would not read.
-pub fn from_policy(issuer: &Issuer, settings: &Settings) -> Option<Client> {
-    let (id, has_secret) = (settings.client_id.clone()?, settings.client_secret.is_some());
-    let is_document =
-        !has_secret && Url::parse(&id).is_ok_and(|url| url.scheme() == "https" && url.path() != "/");
+fn from_policy(issuer: &Issuer, settings: &Settings) -> Option<Client> {
+    let (id, has_secret) = (
+        settings.client_id.clone()?,
+        settings.client_secret.is_some(),
+    );
+    let is_document = !has_secret
+        && Url::parse(&id).is_ok_and(|url| url.scheme() == "https" && url.path() != "/");
     let reads_documents = issuer.features.client_id_metadata_document_supported == Some(true);
     if is_document && !reads_documents && issuer.registration_endpoint.is_some() {
         return None;
     }
     Some(Client {
         id,
-        proof: if has_secret { with_secret(&issuer.features) } else { Proof::None },
+        proof: if has_secret {
+            with_secret(&issuer.features)
+        } else {
+            Proof::None
+        },
         issued_secret: None,
         pre_registered: !is_document,
     })

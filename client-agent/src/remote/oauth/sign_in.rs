@@ -79,7 +79,10 @@ pub async fn sign_in(
         found,
         tell,
     };
-    tell(format!("Signing in to `{name}` at {}.", dialogue.found.issuer.id));
+    tell(format!(
+        "Signing in to `{name}` at {}.",
+        dialogue.found.issuer.id
+    ));
     let earned = tokio::time::timeout(patience, dialogue.run(flow)).await;
     let (issuance, (tokens, granted)) = earned
         .unwrap_or_else(|_| Err(Error::failure("the sign-in was not finished in time")))
@@ -93,11 +96,19 @@ pub async fn sign_in(
     let scopes = dialogue.scopes;
     let signed_in = SignedIn {
         issuer: issuance.issuer.clone(),
-        scopes: if granted.is_empty() { scopes.clone() } else { granted },
+        scopes: if granted.is_empty() {
+            scopes.clone()
+        } else {
+            granted
+        },
         renewable: tokens.refresh.is_some(),
     };
     store.hold().await?.write(&Record {
-        session: Some(Session { issuance, scopes, tokens }),
+        session: Some(Session {
+            issuance,
+            scopes,
+            tokens,
+        }),
         wanted: None,
     })?;
     Ok(signed_in)
@@ -121,7 +132,10 @@ pub async fn sign_out(
         if let Some(endpoint) = &session.issuance.revocation_endpoint {
             match revoke(home, &session, settings, endpoint).await {
                 Ok(()) => outcome.revoked += 1,
-                Err(error) => tell(format!("warning: the tokens were not revoked: {}", error.message)),
+                Err(error) => tell(format!(
+                    "warning: the tokens were not revoked: {}",
+                    error.message
+                )),
             }
         }
     }
@@ -132,14 +146,21 @@ impl Dialogue<'_> {
     async fn run(&self, flow: Flow) -> Result<Earned> {
         let issuer = &self.found.issuer;
         let has_device_flow = issuer.device_endpoint.is_some();
-        let Some(endpoint) = issuer.authorization_endpoint.as_ref().filter(|_| flow != Flow::Device) else {
+        let Some(endpoint) = issuer
+            .authorization_endpoint
+            .as_ref()
+            .filter(|_| flow != Flow::Device)
+        else {
             return self.finish_on_device(self.start_on_device().await?).await;
         };
         if flow == Flow::Best && has_device_flow && !browser::is_available() {
             match self.start_on_device().await {
                 Ok(started) => return self.finish_on_device(started).await,
                 // An issuer may keep the flow for some of its clients.
-                Err(error) => (self.tell)(format!("The device flow is not open to Roster: {}", error.message)),
+                Err(error) => (self.tell)(format!(
+                    "The device flow is not open to Roster: {}",
+                    error.message
+                )),
             }
         }
         self.in_browser(endpoint, flow).await
@@ -156,8 +177,12 @@ impl Dialogue<'_> {
         }
         let callback = Callback::listen(self.settings.callback_port).await?;
         let redirect_uri = callback.redirect_uri.clone();
-        let issuance = self.issuance("authorization_code", Some(&redirect_uri)).await?;
-        let expects_iss = issuer.features.authorization_response_iss_parameter_supported;
+        let issuance = self
+            .issuance("authorization_code", Some(&redirect_uri))
+            .await?;
+        let expects_iss = issuer
+            .features
+            .authorization_response_iss_parameter_supported;
         let attempt = Attempt::new(&issuer.id, expects_iss == Some(true))?;
         let address = attempt.address(endpoint, &issuance, &redirect_uri, &self.scopes);
         let opened = (flow == Flow::Best).then(|| browser::open(address.as_str()));
@@ -184,16 +209,22 @@ impl Dialogue<'_> {
 
     async fn start_on_device(&self) -> Result<(Issuance, Pending)> {
         let issuer = &self.found.issuer;
-        let endpoint = issuer.device_endpoint.as_ref().ok_or_else(|| {
-            match issuer.authorization_endpoint {
-                Some(_) => Error::failure(format_args!("{} has no device flow", issuer.id))
-                    .hint("use `--no-browser`, which works with any issuer"),
-                None => Error::failure(format_args!("{} has no way for a person to sign in", issuer.id))
+        let endpoint =
+            issuer
+                .device_endpoint
+                .as_ref()
+                .ok_or_else(|| match issuer.authorization_endpoint {
+                    Some(_) => Error::failure(format_args!("{} has no device flow", issuer.id))
+                        .hint("use `--no-browser`, which works with any issuer"),
+                    None => Error::failure(format_args!(
+                        "{} has no way for a person to sign in",
+                        issuer.id
+                    ))
                     .hint("ask your admin; a fixed token goes under `headers` in the policy"),
-            }
-        })?;
+                })?;
         let issuance = self.issuance(device::GRANT_TYPE, None).await?;
-        let pending = Pending::start(&self.http, &issuance, self.settings, endpoint, &self.scopes).await?;
+        let pending =
+            Pending::start(&self.http, &issuance, self.settings, endpoint, &self.scopes).await?;
         Ok((issuance, pending))
     }
 
@@ -205,7 +236,11 @@ impl Dialogue<'_> {
 
     async fn issuance(&self, grant_type: &str, redirect_uri: Option<&str>) -> Result<Issuance> {
         let issuer = &self.found.issuer;
-        let purpose = Purpose { grant_type, redirect_uri, scopes: &self.scopes };
+        let purpose = Purpose {
+            grant_type,
+            redirect_uri,
+            scopes: &self.scopes,
+        };
         Ok(Issuance {
             issuer: issuer.id.clone(),
             token_endpoint: issuer.token_endpoint.clone(),
@@ -243,7 +278,12 @@ fn choose_scopes(settings: &Settings, found: &Discovery, record: &Record) -> Sco
         let earlier = earlier.filter(|session| session.issuance.issuer == found.issuer.id);
         scopes.extend(found.scopes.iter().cloned());
         scopes.extend(earlier.flat_map(|session| session.scopes.clone()));
-        scopes.extend(record.wanted.iter().flat_map(|wanted| wanted.scopes.clone()));
+        scopes.extend(
+            record
+                .wanted
+                .iter()
+                .flat_map(|wanted| wanted.scopes.clone()),
+        );
     }
     // Alone, it would take the place of the issuer's default scopes.
     if !scopes.is_empty() && lists(&found.issuer.features.scopes_supported, "offline_access") {
@@ -256,9 +296,18 @@ async fn revoke(home: &Home, session: &Session, settings: &Settings, endpoint: &
     let http = network::build(network::client(home)?)?;
     // Revoking a refresh token ends the access tokens that came from it too.
     let form = match &session.tokens.refresh {
-        Some(token) => [("token", token.as_str()), ("token_type_hint", "refresh_token")],
-        None => [("token", session.tokens.access.as_str()), ("token_type_hint", "access_token")],
+        Some(token) => [
+            ("token", token.as_str()),
+            ("token_type_hint", "refresh_token"),
+        ],
+        None => [
+            ("token", session.tokens.access.as_str()),
+            ("token_type_hint", "access_token"),
+        ],
     };
-    let answer = session.issuance.post(&http, settings, endpoint, &form).await;
+    let answer = session
+        .issuance
+        .post(&http, settings, endpoint, &form)
+        .await;
     answer.map(drop).map_err(|denial| denial.error)
 }
