@@ -17,7 +17,7 @@ use mcp_roster_policy::ServerName;
 
 use console::Console;
 
-use crate::{error::Result, home::Home, shim};
+use crate::{error::Result, home::Home, remote, shim};
 
 /// Runs only the MCP servers, versions and tools that your organisation approved.
 #[derive(Parser)]
@@ -57,6 +57,9 @@ enum Command {
     /// Administer the registry
     #[command(subcommand)]
     Admin(admin::Command),
+    /// Speak to a remote server for `roster run`
+    #[command(name = remote::SUBCOMMAND, hide = true)]
+    Bridge,
 }
 
 pub fn main() -> ExitCode {
@@ -73,6 +76,7 @@ pub fn main() -> ExitCode {
 fn execute(command: Command, console: Console) -> Result<()> {
     match command {
         Command::Run { name, args } => shim::run(Home::locate()?, name, args),
+        Command::Bridge => block_on(remote::run()),
         Command::Status => status::run(console),
         Command::Enroll(arguments) => block_on(enroll::run(arguments, console)),
         Command::Sync(arguments) => sync::run(arguments, console),

@@ -110,13 +110,12 @@ impl Environment {
         })
     }
 
-    fn expand(&self, template: &Template) -> Result<OsString> {
-        let lookup = |name: &str| {
-            get(&self.0, name)
-                .and_then(OsStr::to_str)
-                .map(str::to_owned)
-        };
-        template.expand(lookup).map(OsString::from).map_err(|unset| {
+    pub fn text(&self, name: &str) -> Option<String> {
+        get(&self.0, name)?.to_str().map(str::to_owned)
+    }
+
+    pub fn expand(&self, template: &Template) -> Result<OsString> {
+        template.expand(|name| self.text(name)).map(OsString::from).map_err(|unset| {
             Error::failure(&unset).hint(format_args!("set {} in the `env` of this entry in your host's MCP settings, then restart the server there", unset.name()))
         })
     }

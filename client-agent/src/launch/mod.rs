@@ -1,5 +1,6 @@
 //! Turns a granted entry into a program that can be started directly, installing it if need be.
 
+mod bridge;
 mod command;
 mod environment;
 mod installer;
@@ -16,7 +17,7 @@ use std::{
 };
 
 use mcp_roster_platform::tree::{self, Tree};
-use mcp_roster_policy::{Launch, Lock, Settings, Source};
+use mcp_roster_policy::{Launch, Lock, ServerName, Settings, Source};
 use serde::{Deserialize, Serialize};
 
 pub use environment::Environment;
@@ -32,6 +33,8 @@ use crate::{
 /// All of a policy that decides what runs. When it changes, the server is replaced.
 #[derive(Clone, Debug)]
 pub struct Spec {
+    /// What a remote server's sign-in is kept under.
+    name: ServerName,
     pub launch: Launch,
     /// Where to install from. The same pin from another mirror is the same server.
     mirror: Option<String>,
@@ -95,6 +98,9 @@ pub fn prepare_in(
     let args = environment.expand_all(&spec.launch.args)?;
     let declared = environment.declare(&spec.launch.env)?;
     let spec = &spec.with_its_lock(home)?;
+    if let Source::Url(source) = &spec.launch.source {
+        return Ok(bridge::program(home, spec, source, environment)?);
+    }
     let entry = entry_point(home, spec, environment, watch, progress)?;
     Ok(Program {
         label: spec.launch.to_string(),
@@ -113,6 +119,12 @@ pub fn prepare_in(
 
 /// Makes sure that the server is in the store, without starting it.
 pub fn install(home: &Home, spec: &Spec, progress: &dyn Fn(String)) -> Result<()> {
+    if spec.is_remote() {
+        return spec
+            .with_its_lock(home)
+            .map(drop)
+            .map_err(|setback| setback.error);
+    }
     let (_abandon, watch) = Abandon::new();
     entry_point(
         home,
@@ -127,20 +139,25 @@ pub fn install(home: &Home, spec: &Spec, progress: &dyn Fn(String)) -> Result<()
 
 impl Spec {
     pub fn of(grant: &Grant) -> Self {
-        Self::new(&grant.server.launch, &grant.settings)
+        Self::new(&grant.name, &grant.server.launch, &grant.settings)
     }
 
-    pub fn new(launch: &Launch, settings: &Settings) -> Self {
+    pub fn new(name: &ServerName, launch: &Launch, settings: &Settings) -> Self {
         let mirror = match launch.source {
             Source::Npm(_) => settings.npm_registry.clone(),
             Source::Pypi(_) => settings.pypi_index.clone(),
             _ => None,
         };
         Self {
+            name: name.clone(),
             launch: launch.clone(),
             mirror,
             lock: None,
         }
+    }
+
+    pub fn is_remote(&self) -> bool {
+        matches!(self.launch.source, Source::Url(_))
     }
 
     /// The same server, held to a lock that is in hand.

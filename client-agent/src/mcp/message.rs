@@ -13,7 +13,7 @@ use super::{
     object::{Text, ambiguous_key},
     quote,
 };
-use crate::text::excerpt;
+use crate::{error::Error, text::excerpt};
 
 /// JSON-RPC error codes.
 pub mod code {
@@ -22,7 +22,11 @@ pub mod code {
     pub const UNKNOWN_METHOD: i64 = -32_601;
     pub const INVALID_PARAMS: i64 = -32_602;
     pub const INTERNAL: i64 = -32_603;
+    pub const UNKNOWN_RESOURCE: i64 = -32_002;
+    pub const HEADER_MISMATCH: i64 = -32_020;
     pub const UNSUPPORTED_VERSION: i64 = -32_022;
+    /// The bridge's answer to a handshake that the remote server never judged. No host sees it.
+    pub const OUTAGE: i64 = 7_503;
 }
 
 const ENVELOPE_KEYS: &[&str] = &["jsonrpc", "id", "method", "params", "result", "error"];
@@ -139,6 +143,26 @@ impl Id {
 impl RpcError {
     pub fn new(code: i64, message: impl fmt::Display) -> Self {
         Self(json!({"code": code, "message": format!("Roster: {message}")}).to_string())
+    }
+
+    /// A peer's own error.
+    pub fn relayed(error: &Object<'_>) -> Self {
+        Self(error.to_string())
+    }
+
+    pub fn outage(error: &Error) -> Self {
+        Self(
+            json!({"code": code::OUTAGE, "message": error.message, "data": error.hint}).to_string(),
+        )
+    }
+
+    /// What [`Self::outage`] was given, cut short.
+    pub fn as_outage(&self) -> Option<Error> {
+        let error = Object::parse(&self.0)?;
+        (error.get("code")?.parse() == Ok(code::OUTAGE)).then(|| Error {
+            hint: error.text("data").map(|hint| excerpt(&hint)),
+            ..Error::failure(excerpt(&error.text("message").unwrap_or_default()))
+        })
     }
 
     pub fn with_data(self, data: &serde_json::Value) -> Self {

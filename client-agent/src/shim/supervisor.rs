@@ -28,6 +28,10 @@ const HEALTHY: Millis = 60 * SECOND;
 /// After giving up, a request may set off another try once this has passed.
 const COOLING: Millis = 30 * SECOND;
 const LONGEST_INSTALL_BACKOFF: Millis = 900 * SECOND;
+/// A remote server is never given up on. It is tried again after a pause between these, and a
+/// request sets off a try sooner.
+const FIRST_OUTAGE_BACKOFF: Millis = SECOND;
+const LONGEST_OUTAGE_BACKOFF: Millis = 30 * SECOND;
 
 pub struct Supervisor {
     name: ServerName,
@@ -37,6 +41,8 @@ pub struct Supervisor {
     last_job: Job,
     /// Crashes or failed installs in a row.
     setbacks: u32,
+    /// While a remote server cannot be opened: what was last reported, and the tries so far.
+    outage: Option<(Error, u32)>,
 }
 
 /// How far the wanted server is from starting.
@@ -58,6 +64,8 @@ struct Process {
     job: Job,
     spec: Arc<Spec>,
     started: Millis,
+    /// Its handshake succeeded.
+    opened: bool,
     /// Since when another spec has been wanted.
     outdated: Option<Millis>,
     phase: Phase,
@@ -80,6 +88,7 @@ impl Supervisor {
             process: None,
             last_job: 0,
             setbacks: 0,
+            outage: None,
         }
     }
 
@@ -108,6 +117,19 @@ impl Supervisor {
             Next::Failed { error, .. } if !self.is_serving() => Some(error),
             _ => None,
         }
+    }
+
+    /// Whether the host has been told of a failure that has not ended, if only to be tried again.
+    pub fn is_down(&self) -> bool {
+        self.failure().is_some() || self.outage.is_some()
+    }
+
+    /// The process has answered its handshake.
+    pub fn opened(&mut self) {
+        self.outage = None;
+        self.process
+            .iter_mut()
+            .for_each(|process| process.opened = true);
     }
 
     /// Sets what should run. With none, the process is stopped at once. True if that is news.
@@ -191,11 +213,18 @@ impl Supervisor {
         };
         let (replaced, was_healthy) =
             (process.outdated.is_some(), now - process.started >= HEALTHY);
+        let (is_remote, opened) = (process.spec.is_remote(), process.opened);
         self.stop(out);
         if replaced {
             return out.push(Action::Log(format!("the old server {what}")));
         }
+        if is_remote && !opened {
+            return self.wait_out(what, now, out);
+        }
         self.setbacks = if was_healthy { 1 } else { self.setbacks + 1 };
+        if is_remote && self.setbacks >= MOST_CRASHES {
+            return self.wait_out(what, now, out);
+        }
         if self.setbacks >= MOST_CRASHES {
             let error = Error::failure(format_args!("`{}` {what}, and Roster has given up after {} tries", self.name, self.setbacks))
                 .hint("the server's own output is in this host's MCP log; mend the cause, then restart the server in your host");
@@ -211,7 +240,12 @@ impl Supervisor {
 
     /// A request has come for a server that was given up on.
     pub fn reconsider(&mut self, now: Millis, out: &mut Actions<'_>) {
-        if matches!(self.next, Next::Failed { at, .. } if now >= at + COOLING) && !self.is_serving()
+        let cooling = if self.outage.is_some() {
+            FIRST_OUTAGE_BACKOFF
+        } else {
+            COOLING
+        };
+        if matches!(self.next, Next::Failed { at, .. } if now >= at + cooling) && !self.is_serving()
         {
             self.prepare(out);
         }
@@ -281,6 +315,7 @@ impl Supervisor {
                     job,
                     spec,
                     started: now,
+                    opened: false,
                     outdated: None,
                     phase: Phase::Serving,
                 });
@@ -309,6 +344,23 @@ impl Supervisor {
             out.push(Action::AbandonPreparation);
         }
         self.setbacks = 0;
+        self.outage = None;
+    }
+
+    fn wait_out(&mut self, what: &str, now: Millis, out: &mut Actions<'_>) {
+        let error = Error::failure(format_args!("`{}` {what} (Roster keeps trying)", self.name));
+        let (reported, tries) = self.outage.take().unzip();
+        if reported.as_ref() != Some(&error) {
+            out.push(Action::Report(error.to_string()));
+        }
+        let tries = tries.unwrap_or(0);
+        let pause = (FIRST_OUTAGE_BACKOFF << tries.min(8)).min(LONGEST_OUTAGE_BACKOFF);
+        self.outage = Some((error.clone(), tries + 1));
+        self.next = Next::Failed {
+            error,
+            at: now,
+            retry_at: Some(now + pause),
+        };
     }
 
     fn give_up(

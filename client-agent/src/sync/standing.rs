@@ -29,6 +29,7 @@ pub struct Standing {
 /// A verified policy's word that a server may run, for as long as its lease holds.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Grant {
+    pub name: ServerName,
     pub server: Arc<Server>,
     pub settings: Settings,
     pub revision: u64,
@@ -97,6 +98,7 @@ impl Standing {
         })?;
         let device = self.device.as_ref().map_err(Clone::clone)?;
         Ok(Grant {
+            name: name.clone(),
             server: Arc::new(server),
             settings: policy.settings().clone(),
             revision,

@@ -65,6 +65,15 @@ const BASE_VARIABLES: &[&str] = &[
     "UV_NATIVE_TLS",
 ];
 
+/// A path by which this program, or its keeper, can start it again, even after an upgrade has replaced its file.
+pub fn own_program() -> std::io::Result<PathBuf> {
+    let path = std::env::current_exe()?;
+    if cfg!(target_os = "linux") && !path.exists() {
+        return Ok("/proc/self/exe".into());
+    }
+    Ok(path)
+}
+
 /// This user's home folder, always absolute: `HOME` (`USERPROFILE` on Windows), else the account's own.
 pub fn home_dir() -> Option<PathBuf> {
     env::home_dir().filter(|home| home.is_absolute())

@@ -29,6 +29,7 @@ impl Shim {
     pub(super) fn on_news<'a>(&mut self, news: FromServer<'a>, out: &mut Actions<'a>) {
         match news {
             FromServer::Ready => {
+                self.supervisor.opened();
                 self.grant_wishes(out);
                 if std::mem::take(&mut self.lists_stale) {
                     self.announce_lists(out);

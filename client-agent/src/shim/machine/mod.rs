@@ -74,7 +74,7 @@ impl Shim {
 
     pub fn handle<'a>(&mut self, event: Event<'a>, now: Now) -> Actions<'a> {
         let mut out = Vec::new();
-        let was_failed = self.supervisor.failure().is_some();
+        let was_failed = self.supervisor.is_down();
         self.pass_time(now, &mut out);
         let is_current = |job| self.supervisor.job() == Some(job);
         match event {

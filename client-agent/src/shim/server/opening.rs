@@ -89,7 +89,10 @@ impl Opening {
                 return Facts::from_handshake(&result)
                     .map_or_else(Progress::Failed, Progress::Ready);
             }
-            (Opener::Initialize, Err(error)) => self.refusal = Some(error.message()),
+            (Opener::Initialize, Err(error)) => match error.as_outage() {
+                Some(outage) => return Progress::Failed(format!("is not available: {outage}")),
+                None => self.refusal = Some(error.message()),
+            },
             (Opener::Discover, outcome) => {
                 self.discovered = outcome
                     .ok()

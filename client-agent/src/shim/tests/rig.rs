@@ -91,6 +91,7 @@ impl Rig {
     pub fn grant(&self, version: u8, keys: &str) -> Grant {
         let entry = format!("{{command: /server, version: {version}, {keys}}}");
         Grant {
+            name: name(),
             server: Arc::new(Server::read(&name(), entry.as_bytes(), Syntax::Yaml).unwrap()),
             settings: Settings::default(),
             revision: 1,
