@@ -23,6 +23,7 @@ mod mirror;
 mod org;
 mod process;
 pub mod real;
+mod stand_in;
 pub mod stub;
 pub mod tools;
 mod watched;
@@ -35,6 +36,7 @@ pub use laptop::Laptop;
 pub use mirror::NpmMirror;
 pub use org::{Org, OrgBuilder};
 pub use process::{Finished, Handle, Process};
+pub use stand_in::StandIn;
 pub use watched::patience;
 
 /// Asserts that a text holds another, and shows both if not.

@@ -2,8 +2,8 @@
 
 use std::{path::PathBuf, time::Duration};
 
-use mcp_roster_policy::{ServerName, Source, Span, Template, UrlSource};
-use reqwest::header::{AUTHORIZATION, HeaderMap, HeaderName, HeaderValue};
+use mcp_roster_policy::{ServerName, Source, Span, UrlSource};
+use reqwest::header::AUTHORIZATION;
 use serde_json::json;
 
 use super::{console::Console, policy};
@@ -11,7 +11,11 @@ use crate::{
     clock,
     error::{Error, Result},
     home::Home,
-    remote::oauth::{self, Flow, Server, Settings},
+    launch::Environment,
+    remote::{
+        self,
+        oauth::{self, Flow, Server},
+    },
     sync::Replica,
 };
 
@@ -93,7 +97,7 @@ async fn find(home: &Home, arguments: &Arguments, console: Console) -> Result<Se
         grant.server.launch.clone()
     };
     match &launch.source {
-        Source::Url(source) => expand_source(name, source),
+        Source::Url(source) => expand(home, name, source),
         _ => Err(Error::bad_input(format_args!(
             "`{name}` runs on this machine, and only a remote server has a sign-in"
         ))
@@ -103,46 +107,24 @@ async fn find(home: &Home, arguments: &Arguments, console: Console) -> Result<Se
     }
 }
 
-fn expand_source(name: &ServerName, source: &UrlSource) -> Result<Server> {
-    let unusable = |what: &str| {
-        Error::bad_input(format_args!(
-            "{what} of `{name}` is not valid once its variables are expanded"
+/// By the bridge's own code, so that both find the same tokens.
+fn expand(home: &Home, name: &ServerName, source: &UrlSource) -> Result<Server> {
+    let expanded = remote::Settings::expand(name, source, &Environment::of_this_process(home)?);
+    let expanded = expanded.map_err(|error| {
+        error.hint("give it the same value in this terminal as in your host's MCP settings")
+    })?;
+    let headers = expanded.header_map()?;
+    if headers.contains_key(AUTHORIZATION) {
+        return Err(Error::bad_input(format_args!(
+            "`{name}` has no sign-in: the policy gives it an Authorization header"
         ))
-        .hint("check their values")
-    };
-    let mut headers = HeaderMap::new();
-    for (header, value) in &source.headers {
-        let unusable = || unusable(&format!("the header {header}"));
-        let header = HeaderName::try_from(header).map_err(|_| unusable())?;
-        if header == AUTHORIZATION {
-            return Err(Error::bad_input(format_args!(
-                "`{name}` has no sign-in: the policy gives it an Authorization header"
-            ))
-            .hint("set that header's variable in this entry of your host's MCP settings"));
-        }
-        headers.insert(
-            header,
-            HeaderValue::try_from(expand(value)?).map_err(|_| unusable())?,
-        );
+        .hint("set that header's variable in this entry of your host's MCP settings"));
     }
     Ok(Server {
         name: name.clone(),
-        url: expand(&source.url)?
-            .parse()
-            .map_err(|_| unusable("the URL"))?,
-        transport: source.transport,
+        url: expanded.url,
+        transport: expanded.transport,
         headers,
-        settings: Settings::expand(&source.oauth, expand)?,
+        settings: expanded.oauth,
     })
-}
-
-fn expand(template: &Template) -> Result<String> {
-    template
-        .expand(|name| std::env::var(name).ok())
-        .map_err(|unset| {
-            Error::failure(&unset).hint(format_args!(
-                "set {} in this terminal, to the value that it has in your host's MCP settings",
-                unset.name()
-            ))
-        })
 }

@@ -2,3 +2,5 @@
 #![cfg(target_os = "linux")]
 
 mod drift;
+mod network;
+mod sign_in;
