@@ -87,6 +87,21 @@ impl Home {
         self.0.join("store")
     }
 
+    /// Says which installs are under way or in use.
+    pub fn store_locks(&self) -> PathBuf {
+        self.0.join("busy")
+    }
+
+    /// When each server was last started.
+    pub fn used(&self) -> PathBuf {
+        self.0.join("used")
+    }
+
+    /// A claim on the name of each running container.
+    pub fn containers(&self) -> PathBuf {
+        self.0.join("containers")
+    }
+
     /// A note from each running shim.
     pub fn running(&self) -> PathBuf {
         self.0.join("run")
@@ -95,6 +110,16 @@ impl Home {
 
 pub fn create_dir(path: &Path) -> Result<()> {
     files::create_private_dir(path).map_err(Error::file("create", path))
+}
+
+/// The names in a folder, sorted. One that cannot be read has none.
+pub fn names_in(folder: &Path) -> Vec<String> {
+    let entries = fs::read_dir(folder).into_iter().flatten().flatten();
+    let mut names: Vec<String> = entries
+        .filter_map(|entry| entry.file_name().into_string().ok())
+        .collect();
+    names.sort();
+    names
 }
 
 /// A file's content, or none if there is no such file.

@@ -5,6 +5,7 @@
 #[cfg(not(any(target_os = "linux", target_os = "macos", windows)))]
 compile_error!("Roster runs on Linux, macOS and Windows");
 
+pub mod detach;
 pub mod files;
 pub mod lock;
 pub mod pipe;

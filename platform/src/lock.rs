@@ -1,4 +1,4 @@
-//! Exclusive locks between processes, each named by a file.
+//! Locks between processes, each named by a file.
 //!
 //! A lock's file is never removed: a process that waited on the old file and one that created a new one would both win.
 
@@ -22,13 +22,12 @@ pub struct FileLock(File);
 impl FileLock {
     /// Waits for the lock. A missing file is created, private to this user.
     pub fn acquire(path: impl AsRef<Path>) -> io::Result<Self> {
-        let file = files::open_or_create(path.as_ref())?;
-        loop {
-            match file.lock() {
-                Err(error) if error.kind() == io::ErrorKind::Interrupted => {}
-                locked => return locked.map(|()| Self(file)),
-            }
-        }
+        Self::wait(path.as_ref(), File::lock)
+    }
+
+    /// Waits for a share of the lock. Any number may hold one, and only [`is_held`] overlooks them.
+    pub fn share(path: impl AsRef<Path>) -> io::Result<Self> {
+        Self::wait(path.as_ref(), File::lock_shared)
     }
 
     /// Like [`acquire`](Self::acquire), but answers `None` if the lock is held.
@@ -45,6 +44,16 @@ impl FileLock {
             thread::sleep(PROBE_PAUSE);
         }
         Ok(None)
+    }
+
+    fn wait(path: &Path, lock: fn(&File) -> io::Result<()>) -> io::Result<Self> {
+        let file = files::open_or_create(path)?;
+        loop {
+            match lock(&file) {
+                Err(error) if error.kind() == io::ErrorKind::Interrupted => {}
+                locked => return locked.map(|()| Self(file)),
+            }
+        }
     }
 }
 

@@ -17,7 +17,7 @@ use mcp_roster_policy::ServerName;
 
 use console::Console;
 
-use crate::{error::Result, home::Home, shim};
+use crate::{error::Result, home::Home, launch::background, shim};
 
 /// Runs only the MCP servers, versions and tools that your organisation approved.
 #[derive(Parser)]
@@ -57,6 +57,8 @@ enum Command {
     /// Administer the registry
     #[command(subcommand)]
     Admin(admin::Command),
+    #[command(name = background::COMMAND, hide = true)]
+    Install { names: Vec<ServerName> },
 }
 
 pub fn main() -> ExitCode {
@@ -73,6 +75,7 @@ pub fn main() -> ExitCode {
 fn execute(command: Command, console: Console) -> Result<()> {
     match command {
         Command::Run { name, args } => shim::run(Home::locate()?, name, args),
+        Command::Install { names } => background::work(&Home::locate()?, &names),
         Command::Status => status::run(console),
         Command::Enroll(arguments) => block_on(enroll::run(arguments, console)),
         Command::Sync(arguments) => sync::run(arguments, console),

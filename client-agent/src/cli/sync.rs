@@ -11,7 +11,7 @@ use crate::{
     clock,
     error::{Error, Result},
     home::Home,
-    launch::{self, Spec},
+    launch::{self, Spec, upkeep},
     sync::{self, Replica},
 };
 
@@ -44,6 +44,7 @@ pub fn run(arguments: Arguments, console: Console) -> Result<()> {
 
     let mut failed = Vec::new();
     for name in servers.iter().filter(|_| arguments.install) {
+        upkeep::note_use(&home, name);
         let installed = standing.grant(name, now).and_then(|grant| {
             launch::install(&home, &Spec::of(&grant), &|progress| console.tell(progress))
         });
@@ -52,8 +53,18 @@ pub fn run(arguments: Arguments, console: Console) -> Result<()> {
                 message: format!("{name}: {}", error.message),
                 ..error
             });
-            failed.push(name);
+            failed.push(name.clone());
         }
+    }
+    let tended = upkeep::tend(&home, &failed);
+    for name in &tended.fetching {
+        console.tell(format_args!("fetching {name} in the background"));
+    }
+    if tended.pruned > 0 {
+        console.tell(format_args!(
+            "pruned {}",
+            count(tended.pruned, "unused install")
+        ));
     }
     let lease = policy.lease().claims();
     let (revision, expires_at) = (

@@ -1,4 +1,4 @@
-//! Runs a package manager, as a process tree that ends with the shim or when it is no longer wanted.
+//! Runs a package manager, as a process tree that ends with this process or when it is no longer wanted.
 
 use std::{
     ffi::OsString,
@@ -37,12 +37,32 @@ pub struct Installer<'a> {
     folder: PathBuf,
     variables: Variables,
     watch: &'a Watch,
+    patience: Duration,
 }
 
 impl Abandon {
     pub fn new() -> (Self, Watch) {
         let watch = Watch::default();
         (Self(watch.clone()), watch)
+    }
+}
+
+impl Watch {
+    pub fn is_abandoned(&self) -> bool {
+        self.0
+            .lock()
+            .unwrap_or_else(PoisonError::into_inner)
+            .abandoned
+    }
+
+    /// Sleeps, and fails if the install is no longer wanted by then.
+    pub fn rest(&self, time: Duration) -> Result<(), Setback> {
+        thread::sleep(time);
+        if self.is_abandoned() {
+            Err(unwanted())
+        } else {
+            Ok(())
+        }
     }
 }
 
@@ -60,7 +80,13 @@ impl<'a> Installer<'a> {
             folder: folder.to_owned(),
             variables,
             watch,
+            patience: PATIENCE,
         }
+    }
+
+    /// The same, with each command stopped after `patience`.
+    pub fn allowing(self, patience: Duration) -> Self {
+        Self { patience, ..self }
     }
 
     /// Where the package goes. Commands run there, so that the open project's own installer
@@ -87,16 +113,16 @@ impl<'a> Installer<'a> {
             .stderr_to_output();
         let mut watched = self.watch.0.lock().unwrap_or_else(PoisonError::into_inner);
         if watched.abandoned {
-            return Err(Error::failure("the install is no longer wanted").into());
+            return Err(unwanted());
         }
         let mut tree = launch.spawn().map_err(Error::file("start", program))?;
         watched.running = Some(tree.stopper.clone());
         drop((watched, tree.input));
 
         let (_still_running, ended) = mpsc::channel::<()>();
-        let stopper = tree.stopper;
+        let (stopper, patience) = (tree.stopper, self.patience);
         thread::spawn(move || {
-            let _ = ended.recv_timeout(PATIENCE);
+            let _ = ended.recv_timeout(patience);
             stopper.stop();
         });
         let mut output = Vec::new();
@@ -120,6 +146,10 @@ impl<'a> Installer<'a> {
             transient: true,
         })
     }
+}
+
+fn unwanted() -> Setback {
+    Error::failure("the install is no longer wanted").into()
 }
 
 /// The end of an installer's output on one line, without the credentials that a URL may hold.

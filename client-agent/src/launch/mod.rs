@@ -1,11 +1,14 @@
 //! Turns a granted entry into a program that can be started directly, installing it if need be.
 
+pub mod background;
 mod command;
 mod environment;
 mod installer;
 mod npm;
+mod oci;
 mod pypi;
 mod store;
+pub mod upkeep;
 
 use std::{
     collections::{BTreeMap, BTreeSet},
@@ -15,13 +18,17 @@ use std::{
     sync::Arc,
 };
 
-use mcp_roster_platform::tree::{self, Tree};
-use mcp_roster_policy::{Launch, Lock, Settings, Source};
+use mcp_roster_platform::{
+    lock::FileLock,
+    tree::{self, Tree},
+};
+use mcp_roster_policy::{Launch, Lock, ServerName, Settings, Source};
 use serde::{Deserialize, Serialize};
 
 pub use environment::Environment;
 use installer::Installer;
 pub use installer::{Abandon, Watch};
+use store::Slot;
 
 use crate::{
     error::{Error, Result},
@@ -49,6 +56,11 @@ pub struct Program {
     path: PathBuf,
     args: Vec<OsString>,
     env: Vec<(OsString, OsString)>,
+    /// Arguments with which the same program ends what outlives its process tree.
+    cleanup: Vec<OsString>,
+    /// They keep its install from being pruned and its container from being swept, so a program
+    /// must be kept for as long as it runs.
+    holds: Vec<Arc<FileLock>>,
 }
 
 /// Why a program could not be prepared.
@@ -71,18 +83,28 @@ struct EntryPoint {
     runtime: Option<PathBuf>,
 }
 
+/// For a shim. An install goes on in the background if this process ends first.
 pub fn prepare(
     home: &Home,
+    name: &ServerName,
     spec: &Spec,
     extra_args: &[OsString],
     watch: &Watch,
     progress: &dyn Fn(String),
 ) -> Result<Program, Setback> {
     let environment = Environment::of_this_process();
+    upkeep::note_use(home, name);
+    // Before the install, so that an unset variable is named at once.
+    environment.expand_all(&spec.launch.args)?;
+    environment.declare(&spec.launch.env)?;
+    let spec = &spec.with_its_lock(home)?;
+    if let Some(slot) = spec.slot(home).filter(|slot| !slot.is_filled()) {
+        background::fill(&slot, name, watch, progress)?;
+    }
     prepare_in(&environment, home, spec, extra_args, watch, progress)
 }
 
-/// As [`prepare`], with `environment` in place of this process's own.
+/// As [`prepare`], with `environment` in place of this process's own, and all in this process.
 pub fn prepare_in(
     environment: &Environment,
     home: &Home,
@@ -91,38 +113,31 @@ pub fn prepare_in(
     watch: &Watch,
     progress: &dyn Fn(String),
 ) -> Result<Program, Setback> {
-    // Before the install, so that an unset variable is named at once.
     let args = environment.expand_all(&spec.launch.args)?;
     let declared = environment.declare(&spec.launch.env)?;
     let spec = &spec.with_its_lock(home)?;
-    let entry = entry_point(home, spec, environment, watch, progress)?;
-    Ok(Program {
-        label: spec.launch.to_string(),
-        lock: spec.lock.clone(),
-        args: entry
-            .script
-            .into_iter()
-            .map(OsString::from)
-            .chain(args)
-            .chain(extra_args.iter().cloned())
-            .collect(),
-        env: environment.for_server(&entry.search_path, declared),
-        path: entry.program,
-    })
+    let hold = spec.slot(home).and_then(|slot| slot.hold());
+    let mut program = if let Source::Oci(image) = &spec.launch.source {
+        oci::prepare(home, spec, image, environment, watch, progress)?
+    } else {
+        let entry = entry_point(home, spec, environment, watch, progress)?;
+        Program {
+            args: entry.script.into_iter().map(OsString::from).collect(),
+            env: environment.for_server(&entry.search_path, declared),
+            path: entry.program,
+            ..Program::default()
+        }
+    };
+    (program.label, program.lock) = (spec.launch.to_string(), spec.lock.clone());
+    program.args.extend(args.iter().chain(extra_args).cloned());
+    program.holds.extend(hold.map(Arc::new));
+    Ok(program)
 }
 
 /// Makes sure that the server is in the store, without starting it.
 pub fn install(home: &Home, spec: &Spec, progress: &dyn Fn(String)) -> Result<()> {
     let (_abandon, watch) = Abandon::new();
-    entry_point(
-        home,
-        &spec.with_its_lock(home).map_err(|setback| setback.error)?,
-        &Environment::of_this_process(),
-        &watch,
-        progress,
-    )
-    .map(drop)
-    .map_err(|setback| setback.error)
+    install_watched(home, spec, &watch, progress).map_err(|setback| setback.error)
 }
 
 impl Spec {
@@ -150,6 +165,18 @@ impl Spec {
         self
     }
 
+    /// Whether an install for one is the install for the other, from the same place.
+    pub fn installs_as(&self, other: &Self) -> bool {
+        let key = |spec: &Self| (store::pin_name(&spec.launch), spec.launch.lock);
+        key(self) == key(other) && self.mirror == other.mirror
+    }
+
+    /// Its place in the store, once its lock is in hand.
+    fn slot(&self, home: &Home) -> Option<Slot> {
+        store::takes(&self.launch.source)
+            .then(|| Slot::of(home, &self.launch, self.lock.as_deref()))
+    }
+
     /// The same, with the lock that it names in hand.
     fn with_its_lock(&self, home: &Home) -> Result<Self, Setback> {
         let mut spec = self.clone();
@@ -174,7 +201,8 @@ impl Program {
     pub fn spawn(&self) -> Result<Tree> {
         let launch = tree::Launch::new(&self.path)
             .args(&self.args)
-            .envs(self.env.iter().cloned());
+            .envs(self.env.iter().cloned())
+            .cleanup(&self.cleanup);
         launch.spawn().map_err(Error::file("start", &self.path))
     }
 }
@@ -192,6 +220,33 @@ impl From<Error> for Setback {
             error,
             transient: false,
         }
+    }
+}
+
+impl store::Installed for EntryPoint {
+    fn needs(&self) -> Vec<PathBuf> {
+        let files = [&self.program]
+            .into_iter()
+            .chain(&self.script)
+            .chain(&self.runtime);
+        files.cloned().collect()
+    }
+}
+
+fn install_watched(
+    home: &Home,
+    spec: &Spec,
+    watch: &Watch,
+    progress: &dyn Fn(String),
+) -> Result<(), Setback> {
+    let (spec, environment) = (&spec.with_its_lock(home)?, &Environment::of_this_process());
+    let _hold = spec.slot(home).and_then(|slot| slot.hold());
+    match &spec.launch.source {
+        Source::Oci(image) => {
+            oci::install(home, spec, image, environment, watch, progress).map(drop)
+        }
+        Source::Url(_) => Ok(()),
+        _ => entry_point(home, spec, environment, watch, progress).map(drop),
     }
 }
 

@@ -3,65 +3,162 @@
 //! A Python environment cannot be moved, so a package is installed in its final place, in a fresh
 //! folder per attempt. It counts only once the receipt that points to it exists.
 
-use std::{fs, path::Path};
+use std::{
+    fs,
+    path::{Path, PathBuf},
+};
 
-use mcp_roster_platform::lock::FileLock;
-use mcp_roster_policy::{Digest, Launch, Lock};
+use mcp_roster_platform::lock::{self, FileLock};
+use mcp_roster_policy::{Digest, Launch, Lock, Source};
+use serde::{
+    Deserialize, Serialize,
+    de::{DeserializeOwned, IgnoredAny},
+};
 
-use super::{EntryPoint, Setback};
+use super::Setback;
 use crate::{
     error::Error,
     home::{self, Home},
     mcp::quote,
 };
 
-pub fn get_or_install(
+/// Digits in each half of a slot's name. Few, since Windows limits the length of a path.
+const HALF: usize = 10;
+
+/// What an install yields.
+pub trait Installed: Serialize + DeserializeOwned {
+    /// The files without which it is installed again.
+    fn needs(&self) -> Vec<PathBuf>;
+}
+
+/// The place of one install. Its name is that of the pin, then that of the locked tree, so locks
+/// that differ only in definitions share one.
+pub struct Slot {
+    home: Home,
+    name: String,
+}
+
+#[derive(Serialize, Deserialize)]
+struct Receipt<T> {
+    needs: Vec<PathBuf>,
+    installed: T,
+}
+
+pub fn get_or_install<T: Installed>(
     home: &Home,
     launch: &Launch,
     lock: Option<&Lock>,
-    install: impl FnOnce(&Path) -> Result<EntryPoint, Setback>,
-) -> Result<EntryPoint, Setback> {
-    let slot = home.store().join(slot_name(launch, lock));
-    let receipt = slot.join("receipt.json");
-    if let Some(entry) = usable(&receipt) {
-        return Ok(entry);
+    install: impl FnOnce(&Path) -> Result<T, Setback>,
+) -> Result<T, Setback> {
+    let slot = Slot::of(home, launch, lock);
+    if let Some(installed) = slot.installed() {
+        return Ok(installed);
     }
-    home::create_dir(&slot)?;
-    let lock = slot.join("install.lock");
+    home::create_dir(&home.store_locks())?;
+    let lock = slot.lock("install");
     let _lock = FileLock::acquire(&lock).map_err(Error::file("lock", &lock))?;
-    if let Some(entry) = usable(&receipt) {
-        return Ok(entry);
+    if let Some(installed) = slot.installed() {
+        return Ok(installed);
     }
     // What a killed attempt left.
-    for leftover in fs::read_dir(&slot)
-        .into_iter()
-        .flatten()
-        .flatten()
-        .filter(|entry| entry.path().is_dir())
-    {
-        let _ = fs::remove_dir_all(leftover.path());
-    }
+    let folder = slot.folder();
+    let _ = fs::remove_dir_all(&folder);
+    home::create_dir(&folder)?;
     let attempt = tempfile::Builder::new()
         .prefix("")
-        .tempdir_in(&slot)
-        .map_err(Error::file("write in", &slot))?;
-    let entry = install(attempt.path())?;
-    home::write_record(&receipt, &entry)?;
+        .tempdir_in(&folder)
+        .map_err(Error::file("write in", &folder))?;
+    let installed = install(attempt.path())?;
+    let needs = installed.needs();
+    let receipt = Receipt { needs, installed };
+    home::write_record(&slot.receipt(), &receipt)?;
     drop(attempt.keep());
-    Ok(entry)
+    Ok(receipt.installed)
 }
 
-fn usable(receipt: &Path) -> Option<EntryPoint> {
-    let entry: EntryPoint = home::read_record(receipt).ok()??;
-    std::iter::once(&entry.program)
-        .chain(&entry.script)
-        .chain(&entry.runtime)
-        .all(|path| path.exists())
-        .then_some(entry)
+/// Whether servers of this source are installed in the store.
+pub fn takes(source: &Source) -> bool {
+    matches!(source, Source::Npm(_) | Source::Pypi(_) | Source::Oci(_))
 }
 
-/// Short, since Windows limits the length of a path. Locks that differ only in definitions share one.
-fn slot_name(launch: &Launch, lock: Option<&Lock>) -> String {
-    let tree = lock.and_then(|lock| lock.tree.as_ref());
-    Digest::of(quote(&(&launch.source, &launch.version, tree))).to_string()[..20].to_owned()
+/// How the name of every slot for this pin starts.
+pub fn pin_name(launch: &Launch) -> String {
+    let mut source = launch.source.clone();
+    // Or a new mount would resolve a tag afresh.
+    if let Source::Oci(image) = &mut source {
+        image.container.clear();
+    }
+    short_name(&(source, &launch.version))
+}
+
+impl Slot {
+    pub fn of(home: &Home, launch: &Launch, lock: Option<&Lock>) -> Self {
+        let tree = lock.and_then(|lock| lock.tree.as_ref());
+        Self {
+            home: home.clone(),
+            name: pin_name(launch) + &short_name(&tree),
+        }
+    }
+
+    /// Every slot that has a folder.
+    pub fn all(home: &Home) -> Vec<Self> {
+        let is_slot = |name: &String| {
+            name.len() == 2 * HALF && name.bytes().all(|byte| byte.is_ascii_hexdigit())
+        };
+        let names = home::names_in(&home.store()).into_iter().filter(is_slot);
+        let home = || home.clone();
+        names.map(|name| Self { home: home(), name }).collect()
+    }
+
+    pub fn name(&self) -> &str {
+        &self.name
+    }
+
+    pub fn is_filled(&self) -> bool {
+        self.installed::<IgnoredAny>().is_some()
+    }
+
+    pub fn is_being_filled(&self) -> bool {
+        lock::is_held(self.lock("install")).unwrap_or(false)
+    }
+
+    /// Keeps it from being pruned. A store that cannot be written gives none, and needs none.
+    pub fn hold(&self) -> Option<FileLock> {
+        home::create_dir(&self.home.store_locks()).ok()?;
+        FileLock::share(self.lock("use")).ok()
+    }
+
+    /// Removes it, unless it is held.
+    pub fn prune(&self) -> bool {
+        let Ok(Some(_unused)) = FileLock::try_acquire(self.lock("use")) else {
+            return false;
+        };
+        // First, so that a removal that is cut short leaves nothing that counts as installed.
+        let _ = fs::remove_file(self.receipt());
+        !self.receipt().exists() && fs::remove_dir_all(self.folder()).is_ok()
+    }
+
+    fn installed<T: DeserializeOwned>(&self) -> Option<T> {
+        let receipt: Receipt<T> = home::read_record(&self.receipt()).ok()??;
+        let is_intact = receipt.needs.iter().all(|path| path.exists());
+        is_intact.then_some(receipt.installed)
+    }
+
+    fn folder(&self) -> PathBuf {
+        self.home.store().join(&self.name)
+    }
+
+    fn receipt(&self) -> PathBuf {
+        self.folder().join("receipt.json")
+    }
+
+    /// Outside the folder, since a lock's file must never be removed.
+    fn lock(&self, purpose: &str) -> PathBuf {
+        let name = format!("{}.{purpose}", self.name);
+        self.home.store_locks().join(name)
+    }
+}
+
+fn short_name(value: &impl Serialize) -> String {
+    Digest::of(quote(value)).to_string()[..HALF].to_owned()
 }

@@ -42,7 +42,7 @@ pub struct Supervisor {
 /// How far the wanted server is from starting.
 enum Next {
     Nothing,
-    Preparing(Job),
+    Preparing,
     Prepared(Job, Program),
     BackingOff {
         until: Millis,
@@ -113,6 +113,8 @@ impl Supervisor {
     /// Sets what should run. With none, the process is stopped at once. True if that is news.
     pub fn want(&mut self, spec: Option<Spec>, now: Millis, out: &mut Actions<'_>) -> bool {
         if self.wanted.as_deref() == spec.as_ref() {
+            spec.into_iter()
+                .for_each(|spec| self.follow_mirror(spec, out));
             return false;
         }
         self.forget_next(out);
@@ -153,7 +155,8 @@ impl Supervisor {
         now: Millis,
         out: &mut Actions<'_>,
     ) {
-        if !matches!(self.next, Next::Preparing(current) if current == job) {
+        // A preparation that failed speaks again if another process completes its install.
+        if job != self.last_job || !matches!(self.next, Next::Preparing | Next::Failed { .. }) {
             return;
         }
         match outcome {
@@ -263,10 +266,26 @@ impl Supervisor {
         next.into_iter().chain(process).min()
     }
 
+    /// Another mirror restarts no server, but may mend an install that has failed or hangs.
+    fn follow_mirror(&mut self, spec: Spec, out: &mut Actions<'_>) {
+        if self
+            .wanted
+            .as_ref()
+            .is_some_and(|wanted| wanted.installs_as(&spec))
+        {
+            return;
+        }
+        self.wanted = Some(Arc::new(spec));
+        if matches!(self.next, Next::Preparing | Next::Failed { .. }) {
+            self.setbacks = 0;
+            self.prepare(out);
+        }
+    }
+
     fn prepare(&mut self, out: &mut Actions<'_>) {
         if let Some(spec) = &self.wanted {
             self.last_job += 1;
-            self.next = Next::Preparing(self.last_job);
+            self.next = Next::Preparing;
             out.push(Action::Prepare(self.last_job, spec.clone()));
         }
     }
@@ -304,7 +323,7 @@ impl Supervisor {
     fn forget_next(&mut self, out: &mut Actions<'_>) {
         if matches!(
             std::mem::replace(&mut self.next, Next::Nothing),
-            Next::Preparing(_)
+            Next::Preparing | Next::Failed { .. }
         ) {
             out.push(Action::AbandonPreparation);
         }

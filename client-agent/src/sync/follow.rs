@@ -11,6 +11,7 @@ use tokio::{
 
 use super::{
     Replica, Standing,
+    fetch::Outcome,
     replica::LAUNCH_WAIT,
     schedule::{self, Role, Step},
 };
@@ -26,6 +27,8 @@ const PACE: Duration = Duration::from_millis(500);
 pub enum Update<'a> {
     /// The standing may have changed.
     Standing(&'a Standing),
+    /// This process has synced, for the first time or to a new lease.
+    Synced,
     Warning(&'a str),
 }
 
@@ -52,6 +55,8 @@ struct Following<F> {
     lock: Option<FileLock>,
     watcher: Option<RecommendedWatcher>,
     warnings: Vec<String>,
+    /// The lease of the last [`Update::Synced`].
+    synced: Option<String>,
     /// The next sync is one that callers wait for, as at launch.
     urgent: bool,
     publish: F,
@@ -92,6 +97,7 @@ impl Follower {
             lock: None,
             watcher: None,
             warnings: Vec::new(),
+            synced: None,
             urgent,
             publish,
         };
@@ -190,13 +196,26 @@ impl<F: FnMut(Update<'_>)> Following<F> {
         let mut fetch = pin!(self.replica.fetch()(long_poll));
         loop {
             tokio::select! {
-                outcome = &mut fetch => return self.replica.record(outcome),
+                outcome = &mut fetch => return self.record(outcome),
                 () = &mut patience, if awaited => awaited = false,
                 () = self.attend(LONGEST_REST) => if self.urgent { return },
             }
             if !awaited {
                 self.announce();
             }
+        }
+    }
+
+    fn record(&mut self, outcome: Outcome) {
+        self.replica.record(outcome);
+        let standing = self.replica.standing();
+        let lease = standing
+            .policy
+            .as_ref()
+            .map(|policy| policy.lease().token());
+        if standing.journal.failure.is_none() && lease != self.synced.as_deref() {
+            self.synced = lease.map(str::to_owned);
+            (self.publish)(Update::Synced);
         }
     }
 

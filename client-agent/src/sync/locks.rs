@@ -1,6 +1,6 @@
 //! The locks that a policy names: fetched by digest, kept for use offline, and checked on every load.
 
-use std::{path::PathBuf, sync::Arc};
+use std::{fs, path::PathBuf, sync::Arc};
 
 use mcp_roster_policy::{Digest, Lock, limits};
 use reqwest::Method;
@@ -29,6 +29,20 @@ pub fn load(home: &Home, digest: Digest) -> Result<Arc<Lock>> {
         Error::failure("its lock has a form that this version of roster cannot enforce")
             .hint("upgrade roster")
     })
+}
+
+/// The same, if it takes no download.
+pub fn cached(home: &Home, digest: Digest) -> Option<Lock> {
+    serde_json::from_slice(&cached_blob(home, digest)?).ok()
+}
+
+pub fn cached_digests(home: &Home) -> Vec<Digest> {
+    let names = home::names_in(&home.locks());
+    names.iter().filter_map(|name| name.parse().ok()).collect()
+}
+
+pub fn forget(home: &Home, digest: Digest) {
+    let _ = fs::remove_file(path(home, digest));
 }
 
 fn cached_blob(home: &Home, digest: Digest) -> Option<Vec<u8>> {

@@ -6,7 +6,8 @@
 //!
 //! # Limits
 //!
-//! - Everywhere: what a service starts on the child's behalf, such as a container, is not a descendant.
+//! - Everywhere: what a service starts on the child's behalf, such as a container, is not a descendant. That is what
+//!   [`Launch::cleanup`] is for.
 //! - Unix: a descendant that became another user, as through `sudo`, cannot be signalled, so [`Waiter::wait`] waits for it.
 //! - Linux: `/proc` must be mounted for this PID namespace. If the keeper gets SIGKILL, the owner kills what is left in the
 //!   keeper's session, whatever holds the output pipe, and their descendants; a daemon that left the session and closed
@@ -26,9 +27,16 @@ use std::io::{self, PipeReader, PipeWriter};
 use std::path::{self, PathBuf};
 use std::process::{Command, ExitStatus, Stdio};
 use std::sync::Arc;
+use std::time::{Duration, Instant};
 use std::{fmt, thread};
 
+#[cfg(unix)]
+pub(crate) use native::own_executable;
+
 use crate::{pipe, system};
+
+const CLEANUP_PATIENCE: Duration = Duration::from_secs(5);
+const CLEANUP_PAUSE: Duration = Duration::from_millis(5);
 
 /// Runs the keeper and exits, if this process was started as one. Otherwise, and always on Windows, returns.
 ///
@@ -47,6 +55,7 @@ pub struct Launch {
     variables: Vec<(OsString, OsString)>,
     folder: Option<PathBuf>,
     stderr_to_output: bool,
+    cleanup: Vec<OsString>,
 }
 
 impl Launch {
@@ -59,6 +68,7 @@ impl Launch {
             variables: Vec::new(),
             folder: None,
             stderr_to_output: false,
+            cleanup: Vec::new(),
         }
     }
 
@@ -91,6 +101,13 @@ impl Launch {
         self
     }
 
+    /// Once the tree is gone, runs the same program with these arguments, if there are any, and the same variables. It gets
+    /// 5 s, for which [`Waiter::wait`] waits. On Unix it runs even if this process is killed.
+    pub fn cleanup(mut self, arguments: impl IntoIterator<Item = impl Into<OsString>>) -> Self {
+        self.cleanup.extend(arguments.into_iter().map(Into::into));
+        self
+    }
+
     /// Starts the child. A program that is missing or cannot be run is an error here, not an exit later.
     pub fn spawn(mut self) -> io::Result<Tree> {
         self.program = self.locate_program()?;
@@ -99,7 +116,7 @@ impl Launch {
         // A thread, because the output must end even while the caller is busy reading it and not waiting.
         let supervision = thread::Builder::new()
             .name("tree".into())
-            .spawn(|| supervisor.run())?;
+            .spawn(move || supervisor.run(&self))?;
         Ok(Tree {
             id: started.id,
             input: pipe::Writer::new(started.input)?,
@@ -118,6 +135,33 @@ impl Launch {
             .rfind(|(name, _)| system::same_variable(name, OsStr::new("PATH")))
             .and_then(|(_, path)| system::find_program(self.program.to_str()?, path))
             .ok_or_else(|| io::Error::new(io::ErrorKind::NotFound, "no such program in PATH"))
+    }
+
+    /// Nobody may be left to hear of a failure, so none is reported.
+    fn clean_up(&self) {
+        if self.cleanup.is_empty() {
+            return;
+        }
+        let mut command = Command::new(&self.program);
+        command
+            .args(&self.cleanup)
+            .env_clear()
+            .envs(self.variables.iter().map(|(name, value)| (name, value)))
+            .stdin(Stdio::null())
+            .stdout(Stdio::null())
+            .stderr(Stdio::null());
+        #[cfg(windows)]
+        native::hide_window(&mut command);
+        let Ok(mut child) = command.spawn() else {
+            return;
+        };
+        let deadline = Instant::now() + CLEANUP_PATIENCE;
+        while let Ok(None) = child.try_wait() {
+            if Instant::now() >= deadline && child.kill().is_err() {
+                return;
+            }
+            thread::sleep(CLEANUP_PAUSE);
+        }
     }
 
     /// The child's command, and our ends of its pipes. The command holds the child's ends until it is dropped.

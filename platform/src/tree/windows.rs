@@ -6,7 +6,7 @@ use std::io::{self, IsTerminal};
 use std::os::windows::io::{AsRawHandle, OwnedHandle};
 use std::os::windows::process::CommandExt;
 use std::path::Path;
-use std::process::{Child, ExitStatus};
+use std::process::{Child, Command, ExitStatus};
 use std::sync::Arc;
 use std::time::Duration;
 use std::{ptr, thread};
@@ -60,6 +60,10 @@ pub(super) fn start(launch: &Launch) -> io::Result<(Started, Control, Supervisor
     ))
 }
 
+pub fn hide_window(command: &mut Command) {
+    command.creation_flags(CREATE_NO_WINDOW);
+}
+
 #[derive(Debug)]
 pub struct Control(Arc<Job>);
 
@@ -76,12 +80,13 @@ pub struct Supervisor {
 
 impl Supervisor {
     /// Returns the child's status once the tree is gone.
-    pub fn run(mut self) -> io::Result<ExitStatus> {
+    pub fn run(mut self, launch: &Launch) -> io::Result<ExitStatus> {
         let status = self.child.wait();
         drop(self.child);
         loop {
             self.job.terminate();
             if self.job.is_empty()? {
+                launch.clean_up();
                 return status;
             }
             thread::sleep(EMPTY_CHECK_PAUSE);

@@ -4,7 +4,7 @@ use super::{
     cursor::{Cursor, Fields, all, quoted, shown},
     remote, server,
 };
-use crate::{BySystem, CommandSource, Digest, NpmSource, OciSource, PypiSource, Source};
+use crate::{BySystem, CommandSource, Digest, NpmSource, OciSource, PypiSource, Source, Template};
 
 /// Each source, with the keys that not every source has.
 const SOURCES: &[(&str, &[&str])] = &[
@@ -178,7 +178,7 @@ fn command(program: &Cursor<'_>, fields: &Fields<'_>) -> Option<CommandSource> {
 
 fn oci(image: &Cursor<'_>, fields: &Fields<'_>) -> Option<OciSource> {
     let container = fields
-        .optional("container", server::arguments)
+        .optional("container", container_flags)
         .unwrap_or_default();
     // Registries' catalogues give the host with its scheme, which no engine takes.
     let name = image
@@ -194,6 +194,24 @@ fn oci(image: &Cursor<'_>, fields: &Fields<'_>) -> Option<OciSource> {
         image: name.to_owned(),
         container,
     })
+}
+
+fn container_flags(cursor: &Cursor<'_>) -> Option<Vec<Template>> {
+    let flags = server::arguments(cursor)?;
+    let mut takes_value = false;
+    cursor.list::<(), ()>(|item| {
+        let text = item.text()?;
+        let is_value = std::mem::replace(&mut takes_value, text.starts_with('-') && !text.contains('='));
+        match text.split('=').next().unwrap_or_default() {
+            "-e" | "--env" => item.refuse("anyone on the machine can read a command line; declare the variable under `env`"),
+            "-d" | "--detach" | "-t" | "--tty" | "-it" | "-ti" | "--name" | "--restart" | "--" => item.refuse(
+                "Roster names the container, speaks to it over its stdio and ends it, which this flag would hinder; remove it",
+            ),
+            _ if text.starts_with('-') || is_value => Some(()),
+            _ => item.refuse("this is neither a flag nor a flag's value, so the engine would take it for the image; the server's own arguments go under `args`"),
+        }
+    })?;
+    Some(flags)
 }
 
 fn by_system<'a, T>(

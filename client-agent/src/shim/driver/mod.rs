@@ -29,7 +29,7 @@ use crate::{
     clock::{self, Millis},
     error::{Error, Result},
     home::Home,
-    launch::{self, Abandon, Program, Spec},
+    launch::{self, Abandon, Program, Spec, upkeep},
     mcp::Frames,
     sync::{Follower, Nudge, Update},
 };
@@ -39,6 +39,8 @@ const HOST_BACKLOG: usize = 8 << 20;
 /// With this much waiting for a server, it is taken for hung. Reading from the host cannot stop
 /// for it, or the host's leaving would go unseen.
 const SERVER_BACKLOG: usize = 2 * limits::MESSAGE_BYTES;
+/// How often the store is looked at after a failed install.
+const STORE_GLANCE: Duration = Duration::from_secs(1);
 
 struct Driver {
     state: Mutex<State>,
@@ -48,6 +50,7 @@ struct Driver {
     voice: Voice,
     nudge: Nudge,
     home: Home,
+    name: ServerName,
     extra_args: Vec<OsString>,
 }
 
@@ -93,6 +96,7 @@ pub fn run(home: Home, name: ServerName, extra_args: Vec<OsString>) -> Result<()
         voice,
         nudge,
         home,
+        name: name.clone(),
         extra_args,
     });
 
@@ -110,6 +114,9 @@ pub fn run(home: Home, name: ServerName, extra_args: Vec<OsString>) -> Result<()
                 Event::Policy(standing.grant(&name, clock::now().wall)),
                 Direct::Neither,
             ),
+            Update::Synced => driver.spawn(|driver| {
+                upkeep::tend(&driver.home, std::slice::from_ref(&driver.name));
+            }),
             Update::Warning(warning) => driver.voice.log(warning),
         }));
     });
@@ -180,14 +187,26 @@ impl Driver {
     fn prepare(self: &Arc<Self>, job: Job, spec: Arc<Spec>) -> Abandon {
         let (abandon, watch) = Abandon::new();
         self.spawn(move |driver| {
-            let outcome = launch::prepare(
-                &driver.home,
-                &spec,
-                &driver.extra_args,
-                &watch,
-                &|progress| driver.voice.report(progress),
-            );
+            let Self {
+                home,
+                name,
+                extra_args,
+                voice,
+                ..
+            } = &**driver;
+            let progress = |text| voice.report(text);
+            let prepare = || launch::prepare(home, name, &spec, extra_args, &watch, &progress);
+            let outcome = prepare();
+            let is_on_hand = || upkeep::is_on_hand(home, &spec.launch);
+            let mut is_lacking = outcome.is_err() && !is_on_hand();
             driver.handle(Event::Prepared(job, outcome), Direct::Neither);
+            // Another process may manage what this one could not, as with a terminal's PATH and credentials.
+            while is_lacking && watch.rest(STORE_GLANCE).is_ok() {
+                if is_on_hand() {
+                    is_lacking = false;
+                    driver.handle(Event::Prepared(job, prepare()), Direct::Neither);
+                }
+            }
         });
         abandon
     }
@@ -215,6 +234,7 @@ impl Driver {
             let how = waiter
                 .wait()
                 .map_or_else(|error| error.to_string(), |exit| exit.to_string());
+            drop(program);
             driver.handle(Event::Exited(job, how), Direct::Neither);
         });
         Some(server)

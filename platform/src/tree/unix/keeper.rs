@@ -17,7 +17,7 @@ use rustix::process::{Pid, Signal, WaitOptions, kill_process_group, setsid, wait
 use super::kernel::{self, Family};
 use super::process::KillPauses;
 use super::{clean_slate, wire};
-use crate::tree::Started;
+use crate::tree::{Launch, Started};
 
 /// The time between TERM and KILL.
 const GRACE: Duration = Duration::from_millis(500);
@@ -42,6 +42,7 @@ pub fn run() -> i32 {
                 keeper.sleep_until_needed();
             }
             keeper.end_tree();
+            keeper.launch.clean_up();
             let _ = wire::send_tree_gone(&owner);
             0
         }
@@ -54,6 +55,7 @@ pub fn run() -> i32 {
 
 struct Keeper<'a> {
     owner: &'a UnixStream,
+    launch: Launch,
     signals: Signals,
     family: Family,
     /// The child, which leads a process group. `None` once it is reaped, since its id may then be reused.
@@ -79,6 +81,7 @@ impl<'a> Keeper<'a> {
         Ok((
             Self {
                 owner,
+                launch,
                 signals,
                 family,
                 child,

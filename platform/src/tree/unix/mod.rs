@@ -22,6 +22,7 @@ use rustix::process::{
     Pid, Signal, WaitId, WaitIdOptions, kill_process, kill_process_group, waitid,
 };
 
+pub use self::kernel::own_executable;
 use self::process::{KillPauses, Process};
 use super::{Launch, Started};
 
@@ -86,13 +87,14 @@ pub struct Supervisor {
 
 impl Supervisor {
     /// Returns the child's status once the tree is gone.
-    pub fn run(mut self) -> io::Result<ExitStatus> {
+    pub fn run(mut self, launch: &Launch) -> io::Result<ExitStatus> {
         let keeper = Pid::from_child(&self.keeper);
         let record = kernel::find(keeper);
         wait_without_reaping(keeper);
         let report = wire::receive_report(&self.socket);
         if !report.is_tree_gone {
             self.kill_abandoned(keeper, record);
+            launch.clean_up();
         }
         // Fails if the host left SIGCHLD ignored, and then there is nothing to reap.
         let _ = self.keeper.wait();
@@ -135,7 +137,7 @@ fn start_keeper(socket: UnixStream) -> io::Result<Child> {
             "`main` did not call `run_keeper_if_asked`",
         ));
     }
-    Command::new(kernel::own_executable()?)
+    Command::new(own_executable()?)
         .arg0("roster-keeper")
         .arg(KEEPER_ARGUMENT)
         .env_clear()

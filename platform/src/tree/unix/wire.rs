@@ -21,7 +21,7 @@ use rustix::net::{
 use crate::tree::{Launch, Started};
 
 /// Outside Linux the owner and the keeper may be two versions, if the binary was replaced while the owner ran.
-const VERSION: usize = 1;
+const VERSION: usize = 2;
 
 const STARTED: u8 = 0;
 const SYSTEM_ERROR: u8 = 1;
@@ -58,6 +58,10 @@ pub fn send_launch(mut socket: &UnixStream, launch: &Launch) -> io::Result<()> {
         put_text(&mut message, folder.as_os_str());
     }
     put_number(&mut message, launch.stderr_to_output.into());
+    put_number(&mut message, launch.cleanup.len());
+    for argument in &launch.cleanup {
+        put_text(&mut message, argument);
+    }
     socket.write_all(&message)
 }
 
@@ -81,6 +85,9 @@ pub fn receive_launch(socket: &UnixStream) -> io::Result<Launch> {
         launch.folder = Some(take_text(message)?.into());
     }
     launch.stderr_to_output = take_number(message)? != 0;
+    for _ in 0..take_number(message)? {
+        launch.cleanup.push(take_text(message)?);
+    }
     Ok(launch)
 }
 

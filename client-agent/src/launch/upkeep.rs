@@ -1,0 +1,111 @@
+//! Keeps the store in step with the policy after a sync: fetches ahead for the servers that this
+//! machine uses, and prunes what nothing needs.
+
+use std::fs;
+
+use mcp_roster_policy::{Launch, ServerName, VerifiedPolicy};
+
+use super::{
+    background,
+    store::{self, Slot},
+};
+use crate::{
+    clock::{self, Millis, SECOND},
+    home::{self, Home},
+    sync::{Replica, locks},
+};
+
+/// A server that has not run for this long is installed when it is next started.
+const REMEMBERED_FOR: Millis = 30 * 86_400 * SECOND;
+
+/// What [`tend`] did.
+#[derive(Default)]
+pub struct Tended {
+    /// The servers that are now being fetched in the background.
+    pub fetching: Vec<ServerName>,
+    pub pruned: usize,
+}
+
+/// Notes that this machine uses `name`. Failing to costs only a later wait.
+pub fn note_use(home: &Home, name: &ServerName) {
+    if home::create_dir(&home.used()).is_ok() {
+        let now = clock::now().wall.to_string();
+        let _ = fs::write(home.used().join(name.as_str()), now);
+    }
+}
+
+/// Does both jobs, without waiting for the network. The caller looks after `own` itself.
+pub fn tend(home: &Home, own: &[ServerName]) -> Tended {
+    let (replica, now) = (Replica::load(home), clock::now().wall);
+    let Ok(policy) = replica.standing().current(now) else {
+        return Tended::default();
+    };
+    let used: Vec<(ServerName, Launch)> = used(home, now)
+        .filter_map(|name| {
+            policy
+                .server(&name)
+                .ok()
+                .map(|server| (name, server.launch))
+        })
+        .collect();
+    let mut fetching: Vec<ServerName> = used
+        .iter()
+        .filter(|(name, launch)| !own.contains(name) && needs_fetching(home, launch))
+        .map(|(name, _)| name.clone())
+        .collect();
+    if !fetching.is_empty() && background::start(&fetching).is_err() {
+        fetching.clear();
+    }
+    let pruned = prune(home, policy, used.into_iter().map(|(_, launch)| launch));
+    Tended { fetching, pruned }
+}
+
+/// Whether `launch` can start with no download.
+pub fn is_on_hand(home: &Home, launch: &Launch) -> bool {
+    known_slot(home, launch).is_some_and(|slot| !store::takes(&launch.source) || slot.is_filled())
+}
+
+fn needs_fetching(home: &Home, launch: &Launch) -> bool {
+    !is_on_hand(home, launch)
+        && !known_slot(home, launch).is_some_and(|slot| slot.is_being_filled())
+}
+
+fn prune(home: &Home, policy: &VerifiedPolicy, likely: impl Iterator<Item = Launch>) -> usize {
+    let (mut slots, mut cached) = (Slot::all(home), locks::cached_digests(home));
+    // The used servers usually account for everything, which spares parsing every entry.
+    let entries = policy.servers().filter_map(|(_, server)| server.ok());
+    let mut launches = likely.chain(entries.map(|server| server.launch));
+    while !(slots.is_empty() && cached.is_empty())
+        && let Some(launch) = launches.next()
+    {
+        // A lock that is not here yet may have the tree of any install of its pin.
+        let needed = known_slot(home, &launch)
+            .map_or_else(|| store::pin_name(&launch), |slot| slot.name().to_owned());
+        slots.retain(|slot| !slot.name().starts_with(&needed));
+        cached.retain(|digest| Some(*digest) != launch.lock);
+    }
+    // A server that still runs has its lock in memory.
+    cached
+        .into_iter()
+        .for_each(|digest| locks::forget(home, digest));
+    slots.into_iter().filter(Slot::prune).count()
+}
+
+/// None while its lock is not on this machine.
+fn known_slot(home: &Home, launch: &Launch) -> Option<Slot> {
+    let lock = match launch.lock {
+        Some(digest) => Some(locks::cached(home, digest)?),
+        None => None,
+    };
+    Some(Slot::of(home, launch, lock.as_ref()))
+}
+
+fn used(home: &Home, now: Millis) -> impl Iterator<Item = ServerName> {
+    let is_recent = move |name: &String| {
+        let text = fs::read_to_string(home.used().join(name)).unwrap_or_default();
+        text.parse()
+            .is_ok_and(|at| now.saturating_sub(at) < REMEMBERED_FOR)
+    };
+    let names = home::names_in(&home.used()).into_iter().filter(is_recent);
+    names.filter_map(|name| name.parse().ok())
+}
