@@ -92,7 +92,7 @@ pub fn prepare(
     watch: &Watch,
     progress: &dyn Fn(String),
 ) -> Result<Program, Setback> {
-    let environment = Environment::of_this_process();
+    let environment = Environment::of_this_process(home)?;
     upkeep::note_use(home, name);
     // Before the install, so that an unset variable is named at once.
     environment.expand_all(&spec.launch.args)?;
@@ -239,7 +239,10 @@ fn install_watched(
     watch: &Watch,
     progress: &dyn Fn(String),
 ) -> Result<(), Setback> {
-    let (spec, environment) = (&spec.with_its_lock(home)?, &Environment::of_this_process());
+    let (spec, environment) = (
+        &spec.with_its_lock(home)?,
+        &Environment::of_this_process(home)?,
+    );
     let _hold = spec.slot(home).and_then(|slot| slot.hold());
     match &spec.launch.source {
         Source::Oci(image) => {
