@@ -13,7 +13,7 @@ use std::{
 
 use tempfile::TempDir;
 
-use crate::{Clock, Finished, HANDSHAKE, Host, Process, Sdk, tools};
+use crate::{Clock, Finished, HANDSHAKE, Handle, Host, Process, Sdk, tools};
 
 /// Clones are the same machine, with variables of their own.
 #[derive(Clone)]
@@ -99,6 +99,24 @@ impl Laptop {
         let mut process = Process::spawn(self.roster_command(args));
         process.take_stdin().write_all(input.as_bytes()).unwrap();
         process.finish()
+    }
+
+    /// Waits for the installs that are running in the background to end, however they do.
+    #[track_caller]
+    pub fn wait_for_installs(&self) {
+        let home = format!("HOME={}\0", self.home().display());
+        let has = |process: &Path, file, text: &str| {
+            fs::read_to_string(process.join(file)).is_ok_and(|content| content.contains(text))
+        };
+        for process in fs::read_dir("/proc").unwrap().flatten() {
+            let Ok(pid) = process.file_name().to_string_lossy().parse() else {
+                continue;
+            };
+            let process = process.path();
+            if has(&process, "cmdline", "\0internal-install\0") && has(&process, "environ", &home) {
+                Handle::open(pid).wait_for_exit();
+            }
+        }
     }
 
     /// A host that has finished its handshake with `roster run NAME`.

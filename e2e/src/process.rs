@@ -210,7 +210,7 @@ impl Handle {
         line.trim_end_matches('\0').replace('\0', " ")
     }
 
-    fn open(pid: u32) -> Self {
+    pub(crate) fn open(pid: u32) -> Self {
         let pidfd = match pidfd_open(Pid::from_raw(pid as i32).unwrap(), PidfdFlags::empty()) {
             Ok(pidfd) => Some(Arc::new(pidfd)),
             // Which of these a process that is being reaped gives depends on the kernel.

@@ -1,4 +1,7 @@
 //! The end-to-end tests: one binary, with a module for each area. `scripts/test` runs them.
 #![cfg(target_os = "linux")]
 
+mod containers;
 mod drift;
+mod lock_delivery;
+mod store;

@@ -2,6 +2,7 @@
 
 mod diff;
 mod lease;
+mod locks;
 mod reading;
 mod refusals;
 mod template;

@@ -194,6 +194,19 @@ fn a_name_appears_once_and_suits_every_host() {
 }
 
 #[test]
+fn container_flags_cannot_replace_the_image_or_expose_a_variable() {
+    for (flags, expected) in [
+        ("[--network=none, other/image]", "take it for the image"),
+        ("[-e, 'TOKEN=${TOKEN}']", "declare the variable under `env`"),
+        ("[--name=mine]", "Roster names the container"),
+        ("[-it]", "over its stdio"),
+    ] {
+        let entry = format!("  b: {{oci: b, version: 1, container: {flags}, tools: {{t: read}}}}");
+        assert_refused(&format!("{FILES}{entry}\n"), expected);
+    }
+}
+
+#[test]
 fn a_restriction_that_nothing_enforces_is_refused() {
     for addition in [
         "profiles: {}",

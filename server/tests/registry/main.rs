@@ -21,6 +21,7 @@ mod devices;
 mod harness;
 mod history;
 mod http;
+mod locks;
 mod operations;
 mod policy;
 mod spec;

@@ -22,7 +22,7 @@ on_both_engines!(
 pub fn elaborate_policy() -> Value {
     json!({
         "settings": {
-            "recheck": "1h", "push": false, "valid_for": "3d",
+            "mode": "audit", "recheck": "1h", "push": false, "valid_for": "3d",
             "npm_registry": "https://npm.example.com/", "pypi_index": "https://pypi.example.com/simple",
         },
         "servers": {
@@ -42,6 +42,26 @@ pub fn elaborate_policy() -> Value {
             "local": {
                 "command": {"linux": "/opt/acme", "windows": "C:\\acme.exe"},
                 "sha256": "1".repeat(64), "version": "7", "tools": {"find": "write"},
+            },
+            "fork": {
+                "npm": "fork", "git": "https://git.example.com/fork.git", "version": "1".repeat(40),
+                "tools": {"find": "read"},
+            },
+            "image": {
+                "oci": "ghcr.io/example/docs", "version": "1.0", "container": ["--network", "none"],
+                "tools": {"find": "read"},
+            },
+            "remote": {
+                "url": "https://example.com/mcp", "transport": "sse", "headers": {"X-Key": "${KEY}"},
+                "oauth": {"client_id": "1", "client_secret": "${SECRET}", "scopes": ["read"], "callback_port": 8765},
+                "on_change": "report",
+                "tools": {"write": {
+                    "access": "write", "decision": "ask", "varies": ["/description"],
+                    "arguments": {"path": {
+                        "allow_paths": ["~/**"], "deny_paths": ["**/.env"], "matches": "^/", "not_matches": "[*]",
+                        "one_of": ["1", 1, 1.5, "true", true],
+                    }},
+                }},
             },
         },
     })

@@ -121,18 +121,30 @@ async fn the_spec_describes_the_keys_that_a_policy_can_have() {
 
     let mut document = elaborate_policy();
     document["format"] = json!(1);
-    for key in [
-        "mode",
-        "approvals",
-        "require_locks",
-        "rewrite_project_files",
-    ] {
+    let lock = json!({
+        "pin": {"oci": "ghcr.io/example/docs", "version": "1.0"}, "before": "2026-01-01",
+        "tree": {"oci": "1".repeat(64)}, "instructions": ["Search first."], "tools": {},
+    });
+    document["locks"] = json!({"format": 1, "servers": {"image": [lock]}});
+    document["settings"]["require_locks"] = json!(false);
+    for key in ["approvals", "rewrite_project_files"] {
         document["settings"][key] = schemas["Settings"]["properties"][key]["enum"][0].clone();
     }
     registry.publish(&document).await;
     let described = |name: &str| keys(&schemas[name]["properties"]);
     assert_eq!(described("Policy"), keys(&document));
     assert_eq!(described("Settings"), keys(&document["settings"]));
+    let remote = &document["servers"]["remote"];
+    let rule = &remote["tools"]["write"];
+    for (schema, example) in [
+        ("LockFile", &document["locks"]),
+        ("Lock", &lock),
+        ("Oauth", &remote["oauth"]),
+        ("LongToolRule", rule),
+        ("ArgumentRule", &rule["arguments"]["path"]),
+    ] {
+        assert_eq!(described(schema), keys(example), "{schema}");
+    }
     let entries = document["servers"].as_object().unwrap().values();
     assert_eq!(described("Server"), entries.flat_map(keys).collect());
 }

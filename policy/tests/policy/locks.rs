@@ -1,0 +1,43 @@
+use mcp_roster_policy::{Policy, Syntax};
+
+use crate::{FILES, yaml};
+
+const LOCKS: &str = r#"locks:
+  format: 1
+  servers:
+    files:
+      - pin: {npm: "@modelcontextprotocol/server-filesystem", version: 2026.8.31}
+        tools: {read_text_file: [{name: read_text_file}]}
+"#;
+
+#[test]
+fn a_document_without_locks_does_not_remove_them() {
+    let mut current = yaml(&format!("{FILES}{LOCKS}"));
+    current.name_locks(&Policy::default());
+    let changes = |text: &str| {
+        let mut next = yaml(text);
+        next.name_locks(&current);
+        Vec::from_iter(current.changes_to(&next).iter().map(ToString::to_string))
+    };
+    assert_eq!(changes(FILES), [""; 0]);
+    let removed = changes(&format!("{FILES}locks: {{format: 1, servers: {{}}}}"));
+    assert!(removed[0].starts_with("change files: lock ") && removed[0].ends_with(" -> none"));
+}
+
+#[test]
+fn each_fault_in_locks_gets_one_error() {
+    let item = LOCKS.split_once("files:\n").unwrap().1;
+    let deep = format!("{}1{}", "[".repeat(119), "]".repeat(119));
+    for (locks, expected) in [
+        (LOCKS.replace("format: 1", "format: 2"), "upgrade"),
+        (LOCKS.replace("2026.8.31", "2.3.0"), "fits no pin"),
+        (LOCKS.replace("tools:", "tols:"), "this is not a lock"),
+        (LOCKS.replace("{name:", "{name: a, name:"), "duplicate name"),
+        (LOCKS.replace("{name: read_text_file}", &deep), "nesting"),
+        (format!("{LOCKS}{item}"), "already has a lock"),
+    ] {
+        let problems = Policy::read(format!("{FILES}{locks}").as_bytes(), Syntax::Yaml);
+        let words = problems.expect_err(&locks).to_string();
+        assert!(words.contains(expected) && !words.contains('\n'), "{words}");
+    }
+}
