@@ -57,3 +57,16 @@ pub fn excerpt(text: &str) -> String {
         if chars.next().is_some() { "..." } else { "" }
     )
 }
+
+/// `text` on one line, with every character that does not show spelt out, for a person to judge.
+pub fn visible(text: &str) -> String {
+    let mut shown = String::with_capacity(text.len());
+    for c in text.chars() {
+        if "\\\"'".contains(c) {
+            shown.push(c)
+        } else {
+            shown.extend(c.escape_debug())
+        }
+    }
+    shown
+}

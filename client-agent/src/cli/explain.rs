@@ -2,7 +2,7 @@
 
 use std::fmt::Write;
 
-use mcp_roster_policy::ServerName;
+use mcp_roster_policy::{Mode, ServerName};
 use serde_json::json;
 
 use super::console::Console;
@@ -37,6 +37,7 @@ pub async fn run(arguments: Arguments, console: Console) -> Result<()> {
 
     let verdict = standing.grant(&name, now).and_then(|grant| {
         tool.iter()
+            .filter(|tool| !grant.exposes(tool))
             .try_for_each(|tool| grant.permit_tool(&name, tool))
             .map(|()| grant)
     });
@@ -58,10 +59,15 @@ pub async fn run(arguments: Arguments, console: Console) -> Result<()> {
 
 fn words(name: &ServerName, tool: Option<&str>, grant: &Grant) -> String {
     let (server, revision) = (&grant.server, grant.revision);
-    if let Some((tool, rule)) = tool.and_then(|tool| server.tools.get_key_value(tool)) {
-        return format!(
-            "`{tool}` on `{name}` is granted: your organisation's policy lists it with {rule} access (revision {revision})"
-        );
+    if let Some(tool) = tool {
+        return match (grant.permit_tool(name, tool), server.tools.get(tool)) {
+            (Ok(()), Some(rule)) => format!(
+                "`{tool}` on `{name}` is granted: your organisation's policy lists it as `{rule}` (revision {revision})"
+            ),
+            _ => format!(
+                "`{tool}` on `{name}` is not granted, but audit mode lets it through and reports it (revision {revision})"
+            ),
+        };
     }
     let mut text =
         format!("`{name}` is granted: it is in your organisation's policy (revision {revision})\n");
@@ -104,7 +110,11 @@ fn words(name: &ServerName, tool: Option<&str>, grant: &Grant) -> String {
     for (label, value) in rows.iter().filter(|(_, value)| !value.is_empty()) {
         let _ = writeln!(text, "  {label:<12}  {}", value.trim());
     }
-    text + "Any other tool is denied."
+    text + if grant.settings.mode == Mode::Audit {
+        "Audit mode: any other call goes through too, and is reported."
+    } else {
+        "Any other tool is denied."
+    }
 }
 
 fn joined(items: impl IntoIterator<Item = impl ToString>, separator: &str) -> String {

@@ -9,6 +9,7 @@ mod line;
 mod message;
 mod object;
 mod revision;
+mod strict;
 
 pub use downgrade::{downgrade_result, downgrade_tool};
 pub use framing::{Frame, Frames};
@@ -16,3 +17,4 @@ pub use line::Line;
 pub use message::{Id, Incoming, Message, Outcome, RpcError, Unreadable, code, parse};
 pub use object::{Object, quote};
 pub use revision::{Revision, meta};
+pub use strict::unambiguous_value;

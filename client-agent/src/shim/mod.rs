@@ -11,6 +11,8 @@ mod host;
 mod machine;
 mod request;
 mod server;
+#[cfg(test)]
+mod simulation;
 mod supervisor;
 #[cfg(test)]
 mod tests;

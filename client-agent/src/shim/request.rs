@@ -13,6 +13,10 @@ pub struct Request<'a> {
     pub method: Method,
     pub params: Object<'a>,
     pub client: Arc<Client>,
+    /// The user has agreed to this very call.
+    pub consented: bool,
+    /// How often a stateless server has answered it by asking for input.
+    pub rounds: u8,
 }
 
 /// The requests that need the policy or the server. Any other is answered by the host session.
@@ -57,13 +61,34 @@ pub struct Wishes {
     pub subscriptions: BTreeSet<String>,
 }
 
-impl Request<'_> {
+impl<'a> Request<'a> {
+    pub fn new(ticket: Ticket, method: Method, params: Object<'a>, client: Arc<Client>) -> Self {
+        Self {
+            ticket,
+            method,
+            params,
+            client,
+            consented: false,
+            rounds: 0,
+        }
+    }
+
     pub fn into_owned(self) -> Request<'static> {
+        let Self {
+            ticket,
+            method,
+            params,
+            client,
+            consented,
+            rounds,
+        } = self;
         Request {
-            ticket: self.ticket,
-            method: self.method,
-            params: self.params.into_owned(),
-            client: self.client,
+            ticket,
+            method,
+            params: params.into_owned(),
+            client,
+            consented,
+            rounds,
         }
     }
 }
@@ -109,6 +134,11 @@ impl Method {
         }
     }
 
+    /// Whether a stateless server may answer it by asking for input.
+    pub fn takes_input(self) -> bool {
+        matches!(self, Self::CallTool | Self::GetPrompt | Self::ReadResource)
+    }
+
     /// Whether a stateless host may cache the result.
     pub fn is_cacheable(self) -> bool {
         self.listing().is_some() || matches!(self, Self::Hello | Self::ReadResource)
@@ -147,6 +177,19 @@ impl Topic {
 }
 
 impl Client {
+    /// Whether it has declared that it takes that request from a server.
+    pub fn answers(&self, method: &str) -> bool {
+        self.capabilities
+            .has(method.split('/').next().unwrap_or_default())
+    }
+
+    /// An elicitation capability that names no mode means forms.
+    pub fn can_show_forms(&self) -> bool {
+        self.capabilities
+            .object("elicitation")
+            .is_some_and(|modes| modes.has("form") || !modes.has("url"))
+    }
+
     /// A host that opened with no handshake and says nothing of itself.
     pub fn unknown() -> Self {
         Self {

@@ -5,7 +5,7 @@
 
 use std::sync::Arc;
 
-use mcp_roster_policy::ServerName;
+use mcp_roster_policy::{Lock, ServerName};
 
 use super::event::{Action, Actions, Job};
 use crate::{
@@ -57,6 +57,7 @@ enum Next {
 struct Process {
     job: Job,
     spec: Arc<Spec>,
+    lock: Option<Arc<Lock>>,
     started: Millis,
     /// Since when another spec has been wanted.
     outdated: Option<Millis>,
@@ -86,6 +87,11 @@ impl Supervisor {
     /// The job whose process exists.
     pub fn job(&self) -> Option<Job> {
         self.process.as_ref().map(|process| process.job)
+    }
+
+    /// The lock of the process, which may not be that of the policy while a new pin installs.
+    pub fn lock(&self) -> Option<Arc<Lock>> {
+        self.process.as_ref()?.lock.clone()
     }
 
     /// Whether the process takes new requests.
@@ -280,6 +286,7 @@ impl Supervisor {
                 self.process = Some(Process {
                     job,
                     spec,
+                    lock: program.lock.clone(),
                     started: now,
                     outdated: None,
                     phase: Phase::Serving,

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use mcp_roster_policy::{Denial, Position, Server, ServerName, Settings, VerifiedPolicy};
+use mcp_roster_policy::{Denial, Mode, Position, Server, ServerName, Settings, VerifiedPolicy};
 
 use super::{Device, journal::Journal};
 use crate::{
@@ -197,6 +197,11 @@ impl Standing {
 }
 
 impl Grant {
+    /// Whether the host gets to see and call `tool`. In audit mode that is every tool.
+    pub fn exposes(&self, tool: &str) -> bool {
+        self.settings.mode == Mode::Audit || self.server.allows(tool)
+    }
+
     /// Refuses a tool that the entry does not allow.
     pub fn permit_tool(&self, name: &ServerName, tool: &str) -> Result<()> {
         if self.server.allows(tool) {

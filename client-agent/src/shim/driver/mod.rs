@@ -4,6 +4,7 @@
 //! itself. A call therefore crosses no queue and wakes no other thread.
 
 mod outlet;
+mod surroundings;
 mod voice;
 
 use std::{
@@ -18,6 +19,7 @@ use mcp_roster_platform::{pipe, tree::Stopper};
 use mcp_roster_policy::{ServerName, limits};
 
 use outlet::{Outlet, Sink, Turn};
+use surroundings::ThisMachine;
 use voice::Voice;
 pub use voice::{Note, notes};
 
@@ -77,7 +79,12 @@ pub fn run(home: Home, name: ServerName, extra_args: Vec<OsString>) -> Result<()
     );
     let runtime = crate::runtime()?;
     let (follower, nudge) = Follower::new(&home);
-    let shim = Shim::new(name.clone(), !extra_args.is_empty(), clock::now());
+    let shim = Shim::new(
+        name.clone(),
+        !extra_args.is_empty(),
+        Box::new(ThisMachine(home.clone())),
+        clock::now(),
+    );
     let state = Mutex::new(State {
         shim,
         server: None,

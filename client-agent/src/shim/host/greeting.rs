@@ -44,9 +44,10 @@ impl Greeting<'_> {
             .trouble
             .as_ref()
             .map(|trouble| format!("Roster: {trouble}"));
-        if let Some(instructions) = trouble
-            .as_ref()
-            .or(self.server.and_then(|server| server.instructions.as_ref()))
+        if let Some(instructions) = trouble.as_ref().or(self
+            .server
+            .and_then(|server| server.instructions.as_ref())
+            .filter(|text| self.gate.shows_instructions(text)))
         {
             result.set("instructions", quote(instructions));
         }

@@ -1,12 +1,12 @@
 //! The host's open requests. Each leaves the ledger once, which is why it gets exactly one answer.
 
-use std::collections::BTreeMap;
+use std::{collections::BTreeMap, sync::Arc};
 
 use crate::{
-    mcp::{Id, Line, Outcome, Revision, RpcError, code},
+    mcp::{Id, Line, Outcome, RpcError, code},
     shim::{
         event::{Action, Actions},
-        request::{Method, Ticket},
+        request::{Client, Method, Ticket},
     },
 };
 
@@ -18,9 +18,13 @@ pub type Batch = u64;
 pub struct Entry {
     pub id: Id,
     pub method: Method,
-    pub revision: Revision,
+    pub client: Arc<Client>,
     pub batch: Option<Batch>,
     pub wants_logs: bool,
+    /// A stateless request's progress token, as JSON text.
+    pub progress: Option<String>,
+    /// The token that the server knows, once the host has repeated the request.
+    pub first_progress: Option<String>,
 }
 
 #[derive(Default)]
@@ -79,11 +83,27 @@ impl Ledger {
         self.entries.remove(&ticket)
     }
 
+    /// Puts a repeat of a request in its place.
+    pub fn repeat(&mut self, ticket: Ticket, retry: Entry) {
+        if let Some(entry) = self.entries.get_mut(&ticket) {
+            *entry = Entry {
+                first_progress: entry.first_progress.take().or(entry.progress.take()),
+                batch: None,
+                ..retry
+            };
+        }
+    }
+
     /// Forgets the requests with that id, which then get no answer.
-    pub fn cancel(&mut self, id: &Id, out: &mut Actions<'_>) -> Vec<Ticket> {
+    pub fn cancel(
+        &mut self,
+        id: &Id,
+        spared: impl Fn(Ticket) -> bool,
+        out: &mut Actions<'_>,
+    ) -> Vec<Ticket> {
         let cancelled: Vec<_> = self
             .entries
-            .extract_if(.., |_, entry| entry.id == *id)
+            .extract_if(.., |ticket, entry| entry.id == *id && !spared(*ticket))
             .collect();
         cancelled
             .iter()

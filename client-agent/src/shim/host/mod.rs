@@ -4,14 +4,17 @@
 mod greeting;
 mod ledger;
 mod notices;
+mod questions;
 
-use std::{borrow::Cow, collections::BTreeMap, sync::Arc};
+use std::{borrow::Cow, sync::Arc};
 
 use serde_json::json;
 
 pub use greeting::Greeting;
 use ledger::{Batch, Entry, Ledger};
 use notices::Notices;
+use questions::Questions;
+pub use questions::{Asker, essence};
 
 use super::{
     event::{Action, Actions},
@@ -29,8 +32,7 @@ use crate::{
 pub enum FromHost<'a> {
     Request(Request<'a>),
     Cancelled(Ticket),
-    /// The answer to what a server asked under that id.
-    Answer(Id, Outcome<'a>),
+    Reply(Asker, Outcome<'a>),
     /// A notification for the server.
     Notice(&'static str, Object<'a>),
     /// [`HostSession::wishes`] has changed.
@@ -46,9 +48,7 @@ pub struct HostSession {
     ledger: Ledger,
     notices: Notices,
     log_level: Option<String>,
-    /// The server's id for each of its requests that the host has yet to answer, by our id.
-    asked: BTreeMap<u64, Id>,
-    last_asked: u64,
+    questions: Questions,
 }
 
 impl HostSession {
@@ -96,18 +96,26 @@ impl HostSession {
     pub fn awaiting(&self, ticket: Ticket) -> Option<(Method, Revision)> {
         self.ledger
             .get(ticket)
-            .map(|entry| (entry.method, entry.revision))
+            .filter(|_| !self.questions.has_outcome(ticket))
+            .map(|entry| (entry.method, entry.client.revision))
     }
 
+    /// Whether the host waits for no answer.
     pub fn is_idle(&self) -> bool {
-        self.ledger.entries().next().is_none()
+        self.ledger
+            .entries()
+            .all(|(ticket, _)| self.questions.is_suspended(ticket))
     }
 
     /// Answers a request, unless it was cancelled or has its answer.
     pub fn answer<'a>(&mut self, ticket: Ticket, outcome: Outcome<'a>, out: &mut Actions<'a>) {
+        self.withdraw(|asker| asker.ticket() == Some(ticket), out);
+        let Some(outcome) = self.questions.keep(ticket, outcome) else {
+            return;
+        };
         if let Some(entry) = self.ledger.take(ticket) {
-            let outcome =
-                outcome.map(|result| shape(result, entry.revision, entry.method.is_cacheable()));
+            let outcome = outcome
+                .map(|result| shape(result, entry.client.revision, entry.method.is_cacheable()));
             self.ledger
                 .send(Some(&entry.id), entry.batch, &outcome, out);
             self.ledger.release_entry(&entry, out);
@@ -135,12 +143,37 @@ impl HostSession {
     }
 
     /// Passes on a server's notification, if the host's revision lets it be sent.
-    pub fn notify<'a>(&mut self, method: &str, params: Object<'a>, out: &mut Actions<'a>) {
+    pub fn notify<'a>(&mut self, method: &str, mut params: Object<'a>, out: &mut Actions<'a>) {
         // A stateless host gets logs only while a request that asked for them is open.
         let wanted = match method {
             "notifications/resources/updated" => return self.notices.resource_updated(params, out),
             "notifications/message" => self.ledger.entries().any(|(_, entry)| entry.wants_logs),
-            "notifications/progress" => !self.is_idle(),
+            "notifications/progress" => {
+                let token = params.get("progressToken");
+                let is_its = |(_, entry): &(Ticket, &Entry)| {
+                    token.is_some()
+                        && entry
+                            .first_progress
+                            .as_ref()
+                            .or(entry.progress.as_ref())
+                            .map(String::as_str)
+                            == token
+                };
+                match self
+                    .ledger
+                    .entries()
+                    .find(is_its)
+                    .map(|(ticket, entry)| (ticket, entry.progress.clone()))
+                {
+                    Some((ticket, Some(current))) if !self.questions.is_suspended(ticket) => {
+                        params.set("progressToken", current)
+                    }
+                    Some(_) => return,
+                    None => {}
+                }
+                !self.is_idle()
+            }
+
             _ => false,
         };
         let line = Line::notification(method, &params);
@@ -148,39 +181,6 @@ impl HostSession {
             out.push(Action::ToHost(line))
         } else {
             self.notices.volunteer(line, out)
-        }
-    }
-
-    /// Passes on a server's request under an id of ours, since each new server counts from the start.
-    pub fn ask<'a>(
-        &mut self,
-        id: Id,
-        method: &str,
-        params: &Object<'a>,
-        out: &mut Actions<'a>,
-    ) -> Result<(), RpcError> {
-        if self.handshake.is_none() || self.asked.len() >= ledger::MOST_OPEN {
-            return Err(RpcError::new(
-                code::UNKNOWN_METHOD,
-                "this host cannot take a request from the server",
-            ));
-        }
-        self.last_asked += 1;
-        self.asked.insert(self.last_asked, id);
-        self.notices
-            .volunteer(Line::request(self.last_asked, method, params), out);
-        Ok(())
-    }
-
-    /// Cancels the server's request `id`, or all of them. A late answer is then dropped.
-    pub fn withdraw(&mut self, id: Option<&Id>, out: &mut Actions<'_>) {
-        for (ours, _) in self
-            .asked
-            .extract_if(.., |_, theirs| id.is_none_or(|id| id == theirs))
-        {
-            let params = Object::default().with("requestId", ours.to_string());
-            self.notices
-                .volunteer(Line::notification("notifications/cancelled", &params), out);
         }
     }
 
@@ -200,7 +200,7 @@ impl HostSession {
             Message::Notification { method, params } => {
                 self.notification(method, params, found, out)
             }
-            Message::Response { id, outcome } => found.extend(self.answered(&id, outcome)),
+            Message::Response { id, outcome } => found.extend(self.responded(&id, outcome)),
             Message::Unreadable(Unreadable {
                 id,
                 has_method,
@@ -217,7 +217,7 @@ impl HostSession {
                 ));
                 match id {
                     Some(id) if has_outcome && !has_method => {
-                        found.extend(self.answered(&id, error))
+                        found.extend(self.responded(&id, error))
                     }
                     None if has_outcome && !has_method => {}
                     id => self.ledger.send(id.as_ref(), batch, &error, out),
@@ -248,19 +248,31 @@ impl HostSession {
         }
         match (name, Method::named(name)) {
             (_, Some(method)) => {
-                let ticket = self.ledger.open(Entry {
+                let details = revision
+                    .is_stateless()
+                    .then(|| params.object("_meta"))
+                    .flatten();
+                let progress = details
+                    .and_then(|details| Id::parse(details.get("progressToken")?))
+                    .map(|token| token.json().to_owned());
+                let entry = Entry {
                     id: id.clone(),
                     method,
-                    revision,
+                    client: client.clone(),
                     batch,
                     wants_logs,
-                })?;
-                found.push(FromHost::Request(Request {
-                    ticket,
+                    progress,
+                    first_progress: None,
+                };
+                if Self::is_resumption(&params) {
+                    return self.resume(entry, &params, found, out);
+                }
+                found.push(FromHost::Request(Request::new(
+                    self.ledger.open(entry)?,
                     method,
                     params,
                     client,
-                }));
+                )));
                 return Ok(());
             }
             ("subscriptions/listen", _) => {
@@ -364,12 +376,14 @@ impl HostSession {
                 let Some(id) = params.get("requestId").and_then(Id::parse) else {
                     return;
                 };
-                found.extend(
+                // A suspended request has had its answer, so its id is free for another.
+                for ticket in
                     self.ledger
-                        .cancel(&id, out)
-                        .into_iter()
-                        .map(FromHost::Cancelled),
-                );
+                        .cancel(&id, |ticket| self.questions.is_suspended(ticket), out)
+                {
+                    self.withdraw(|asker| asker.ticket() == Some(ticket), out);
+                    found.push(FromHost::Cancelled(ticket));
+                }
                 found.extend(self.notices.stop_listening(&id).then_some(FromHost::Wished));
             }
             "notifications/roots/list_changed" => {
@@ -384,10 +398,6 @@ impl HostSession {
                 excerpt(other)
             ))),
         }
-    }
-
-    fn answered<'a>(&mut self, id: &Id, outcome: Outcome<'a>) -> Option<FromHost<'a>> {
-        Some(FromHost::Answer(self.asked.remove(&id.number()?)?, outcome))
     }
 }
 

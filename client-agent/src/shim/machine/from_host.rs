@@ -9,7 +9,7 @@ use crate::{
     mcp::{Frame, Object, RpcError, code},
     shim::{
         event::{Action, Actions},
-        gate::Permit,
+        gate::{Admitted, Clearance, Permit},
         host::{FromHost, Greeting},
         request::{Method, Request, Topic},
     },
@@ -22,28 +22,30 @@ const MOST_HELD: usize = 1_000;
 impl Shim {
     pub(super) fn on_host<'a>(&mut self, frame: Frame<'a>, out: &mut Actions<'a>) {
         for news in self.host.receive(frame, out) {
-            match (news, &mut self.session) {
-                (FromHost::Request(request), _) => {
-                    self.supervisor.reconsider(self.now.steady, out);
-                    if let Some(request) = self.route(request, self.now.steady, out) {
-                        self.hold(request, out);
-                    }
+            self.on_host_news(news, out);
+        }
+    }
+
+    pub(super) fn on_host_news<'a>(&mut self, news: FromHost<'a>, out: &mut Actions<'a>) {
+        match news {
+            FromHost::Request(request) => {
+                self.supervisor.reconsider(self.now.steady, out);
+                // A server that asked for roots should have them before it runs a call.
+                self.host.put_questions(self.now, out);
+                if let Some(request) = self.route(request, self.now.steady, out) {
+                    self.hold(request, out);
                 }
-                (FromHost::Cancelled(ticket), session) => {
-                    session
-                        .iter_mut()
-                        .for_each(|session| session.cancel(ticket, out));
-                    self.held.retain(|(request, _)| request.ticket != ticket);
-                }
-                (FromHost::Answer(id, outcome), Some(session)) => {
-                    session.answer(&id, &outcome, out)
-                }
-                (FromHost::Notice(method, params), Some(session)) => {
-                    session.notify(method, &params, out)
-                }
-                (FromHost::Wished, _) => self.grant_wishes(out),
-                (FromHost::Answer(..) | FromHost::Notice(..), None) => {}
             }
+            FromHost::Cancelled(ticket) => self
+                .session
+                .iter_mut()
+                .for_each(|session| session.cancel(ticket, out)),
+            FromHost::Reply(asker, reply) => self.on_reply(asker, reply, out),
+            FromHost::Notice(method, params) => self
+                .session
+                .iter()
+                .for_each(|session| session.notify(method, &params, out)),
+            FromHost::Wished => self.grant_wishes(out),
         }
     }
 
@@ -73,6 +75,8 @@ impl Shim {
         since: Millis,
         out: &mut Actions<'a>,
     ) -> Option<Request<'a>> {
+        // It may have been cancelled or refused while it waited.
+        self.host.awaiting(request.ticket)?;
         let impatient = request.method == Method::Hello && self.now.steady >= since + GREETING_WAIT;
         if impatient && self.serving().is_none() {
             self.answer_alone(&request, None, out);
@@ -87,15 +91,34 @@ impl Shim {
                 Some((code::INVALID_PARAMS, stopped.refusal)),
                 out,
             ),
-            Ok(permit) if self.serving().is_some() => self.serve(permit, out),
-            Ok(permit) => match self.supervisor.failure() {
+            Ok(admitted) if self.host.is_asking(admitted.request().ticket) => {
+                return Some(admitted.into_request());
+            }
+            Ok(admitted) if self.serving().is_some() => return self.clear(admitted, out),
+            Ok(admitted) => match self.supervisor.failure() {
                 Some(failure) => self.answer_alone(
-                    permit.request(),
+                    admitted.request(),
                     Some((code::INTERNAL, failure.clone())),
                     out,
                 ),
-                None => return Some(permit.into_request()),
+                None => return Some(admitted.into_request()),
             },
+        }
+        None
+    }
+
+    fn clear<'a>(&mut self, admitted: Admitted<'a>, out: &mut Actions<'a>) -> Option<Request<'a>> {
+        match self.gate.clear(admitted, out) {
+            Clearance::Pass(permit) => self.serve(permit, out),
+            Clearance::Ask(request, question) => return self.ask_consent(request, question, out),
+            Clearance::Unverified(request) => {
+                self.session.as_mut()?.check_tools(out);
+                return Some(request);
+            }
+            Clearance::Withheld(request, error) => {
+                self.host.answer(request.ticket, Err(error), out)
+            }
+            Clearance::Refused(request, refusal) => self.refuse_call(request.ticket, &refusal, out),
         }
         None
     }
@@ -179,7 +202,7 @@ impl Shim {
         self.host.answer(request.ticket, outcome, out);
     }
 
-    fn hold(&mut self, request: Request<'_>, out: &mut Actions<'_>) {
+    pub(super) fn hold(&mut self, request: Request<'_>, out: &mut Actions<'_>) {
         let bytes: usize = self.held.iter().map(|(held, _)| held.params.size()).sum();
         if self.held.len() < MOST_HELD && bytes <= limits::MESSAGE_BYTES {
             return self.held.push_back((request.into_owned(), self.now.steady));

@@ -5,6 +5,7 @@ use crate::{
     mcp::{Frame, Object, Outcome, Revision, RpcError, code, downgrade_result},
     shim::{
         event::Actions,
+        host::Asker,
         request::{Method, Request, Ticket, Topic},
         server::{FromServer, stray_output},
     },
@@ -30,42 +31,78 @@ impl Shim {
         match news {
             FromServer::Ready => {
                 self.grant_wishes(out);
+                if let Some(instructions) = self
+                    .serving()
+                    .and_then(|server| server.instructions.as_ref())
+                {
+                    self.gate.judge_instructions(instructions, out);
+                }
+                // So that drift is reported even if the host never lists or calls a tool.
+                if let Some(session) = self.session.as_mut().filter(|_| self.gate.is_unverified()) {
+                    session.check_tools(out);
+                }
+
                 if std::mem::take(&mut self.lists_stale) {
                     self.announce_lists(out);
                 }
             }
             FromServer::Failed(what) => self.supervisor.crashed(&what, self.now.steady, out),
             FromServer::Answer(ticket, outcome) => self.relay_answer(ticket, outcome, out),
-            FromServer::Tools(ticket, _) if self.waking_until.is_some() => {
-                // No policy is fit to filter it by yet, so it is asked for again.
-                if let Some(client) = self.host.client().cloned() {
-                    let request = Request {
-                        ticket,
-                        method: Method::ListTools,
-                        params: Object::default(),
-                        client,
-                    };
-                    self.held.push_back((request, self.now.steady));
-                }
+            FromServer::Unfinished(request, result) => self.gather_input(*request, &result, out),
+            FromServer::Tools(ticket, Ok(tools)) => self.on_tools(ticket, &tools, out),
+            FromServer::Tools(Some(ticket), Err(error)) => {
+                self.host.answer(ticket, Err(error), out)
             }
-            FromServer::Tools(ticket, tools) => {
-                if let Some((_, revision)) = self.host.awaiting(ticket) {
-                    let result =
-                        Object::default().with("tools", self.gate.filter_tools(&tools, revision));
-                    self.host.answer(ticket, Ok(result), out);
+            FromServer::Tools(None, Err(error)) => {
+                let why = format!(
+                    "the tools of `{}` cannot be checked against the lock, since the server did not list them: {}",
+                    self.gate.name(),
+                    error.message()
+                );
+                for (request, _) in self
+                    .held
+                    .iter()
+                    .filter(|(request, _)| request.method == Method::CallTool)
+                {
+                    self.host.answer(
+                        request.ticket,
+                        Err(RpcError::new(code::INTERNAL, &why)),
+                        out,
+                    );
                 }
             }
             FromServer::Ask { id, method, params } => {
-                let asked = self
-                    .gate
-                    .admit_from_server(&method)
-                    .and_then(|()| self.host.ask(id.clone(), &method, &params, out));
+                let asked = self.gate.admit_from_server(&method).and_then(|()| {
+                    self.host
+                        .ask(Asker::Server(id.clone()), &method, params, out)
+                });
                 if let (Err(refusal), Some(session)) = (asked, &self.session) {
                     session.answer(&id, &Err(refusal), out);
                 }
             }
-            FromServer::Withdrawn(id) => self.host.withdraw(Some(&id), out),
+            FromServer::Withdrawn(id) => self
+                .host
+                .withdraw(|asker| *asker == Asker::Server(id.clone()), out),
             FromServer::Notice(method, params) => self.relay_notice(&method, params, out),
+        }
+    }
+
+    fn on_tools(&mut self, ticket: Option<Ticket>, tools: &[String], out: &mut Actions<'_>) {
+        self.gate.observe_tools(Some(tools), out);
+        let Some((ticket, (_, revision))) =
+            ticket.and_then(|ticket| Some((ticket, self.host.awaiting(ticket)?)))
+        else {
+            return;
+        };
+        if self.waking_until.is_none() {
+            let result = Object::default().with("tools", self.gate.filter_tools(tools, revision));
+            self.host.answer(ticket, Ok(result), out);
+        } else if let Some(client) = self.host.client().cloned() {
+            // No policy is fit to filter it by yet, so it is asked for again.
+            self.hold(
+                Request::new(ticket, Method::ListTools, Object::default(), client),
+                out,
+            );
         }
     }
 
@@ -86,6 +123,8 @@ impl Shim {
                 return Ok(Object::default().with(key, "[]"));
             }
             self.check_input_requests(&result, host)?;
+            // A host that reuses an id could take this for the answer to its `tools/list`.
+            result.remove("tools");
             if server > host {
                 downgrade_result(&mut result, host);
             }
@@ -109,17 +148,13 @@ impl Shim {
                 "the server asked for input in a way that this host's protocol revision does not have",
             ));
         }
-        let requests = result.object("inputRequests").unwrap_or_default();
-        requests.members().try_for_each(|(_, request)| {
-            let request = Object::parse(request)
-                .filter(|request| request.ambiguous_key(&["method"]).is_none())
-                .unwrap_or_default();
-            self.gate
-                .admit_from_server(&request.text("method").unwrap_or_default())
-        })
+        self.input_requests(result).map(drop)
     }
 
     fn relay_notice<'a>(&mut self, method: &str, params: Object<'a>, out: &mut Actions<'a>) {
+        if method == Topic::Tools.changed() {
+            self.gate.observe_tools(None, out);
+        }
         match (
             method,
             Topic::ALL

@@ -2,6 +2,7 @@
 
 mod from_host;
 mod from_server;
+mod questions;
 
 use std::collections::VecDeque;
 
@@ -9,8 +10,8 @@ use mcp_roster_policy::{Capability, ServerName};
 
 use super::{
     event::{Action, Actions, Event},
-    gate::Gate,
-    host::HostSession,
+    gate::{Gate, Surroundings},
+    host::{Asker, HostSession},
     request::{Request, Topic},
     server::{Facts, ServerSession},
     supervisor::Supervisor,
@@ -57,10 +58,15 @@ enum Presence {
 }
 
 impl Shim {
-    pub fn new(name: ServerName, has_extra_args: bool, now: Now) -> Self {
+    pub fn new(
+        name: ServerName,
+        has_extra_args: bool,
+        machine: Box<dyn Surroundings>,
+        now: Now,
+    ) -> Self {
         Self {
             host: HostSession::default(),
-            gate: Gate::new(name.clone(), has_extra_args),
+            gate: Gate::new(name.clone(), has_extra_args, machine),
             supervisor: Supervisor::new(name),
             session: None,
             held: VecDeque::new(),
@@ -153,6 +159,7 @@ impl Shim {
             self.gate.grant().is_some(),
         );
         change(&mut self.gate);
+        self.gate.judge_tools(out);
         if let Some(news) = self
             .gate
             .refusal()
@@ -190,6 +197,10 @@ impl Shim {
     }
 
     fn on_tick(&mut self, out: &mut Actions<'_>) {
+        for news in self.host.forget_abandoned(self.now.steady, out) {
+            self.on_host_news(news, out);
+        }
+
         if let Some(news) = self
             .session
             .as_mut()
@@ -240,6 +251,7 @@ impl Shim {
             self.supervisor.is_serving(),
             self.host.client(),
         ) {
+            self.gate.expect(self.supervisor.lock());
             self.session = Some(ServerSession::open(
                 client.clone(),
                 self.gate.has(Capability::Sampling),
@@ -248,7 +260,9 @@ impl Shim {
                 out,
             ));
         }
+        self.host.put_questions(self.now, out);
         self.release_held(out);
+        self.host.put_questions(self.now, out);
         if self.presence == Presence::Gone && self.supervisor.job().is_none() {
             out.push(Action::Exit);
         }
@@ -273,7 +287,9 @@ impl Shim {
         for ticket in session.in_flight() {
             self.host.answer(ticket, Err(error.clone()), out);
         }
-        self.host.withdraw(None, out);
+        self.host
+            .withdraw(|asker| matches!(asker, Asker::Server(_)), out);
+        self.gate.expect(None);
         self.lists_stale |= session.facts().is_some();
     }
 

@@ -1,12 +1,13 @@
 //! The server session: the MCP connection to one server process, in that server's own revision.
 
+mod listing;
 mod opening;
 mod persona;
 mod replay;
 
 use std::{borrow::Cow, collections::BTreeMap, sync::Arc};
 
-use mcp_roster_policy::limits;
+use listing::Listing;
 
 pub use opening::Facts;
 use opening::{Opener, Opening, Progress};
@@ -15,7 +16,7 @@ use persona::Persona;
 use super::{
     event::{Action, Actions},
     gate::Permit,
-    request::{Client, Method, Ticket, Wishes},
+    request::{Client, Method, Request, Ticket, Topic, Wishes},
 };
 use crate::{
     clock::Millis,
@@ -26,17 +27,17 @@ use crate::{
     text::excerpt,
 };
 
-/// A server that returns a cursor for ever is cut off here.
-const MOST_PAGES: usize = 2_500;
-
 /// What the rest of the shim must act on.
 pub enum FromServer<'a> {
     Ready,
     /// The session could not be opened. The text completes "the server ...".
     Failed(String),
     Answer(Ticket, Outcome<'a>),
-    /// Every page of `tools/list`, each tool as JSON text. It is not yet filtered.
-    Tools(Ticket, Vec<String>),
+    /// A stateless server's `input_required` result that the shim must deal with, and its request.
+    Unfinished(Box<Request<'static>>, Object<'a>),
+    /// Every page of `tools/list`, each tool as JSON text, for that request or for the shim itself.
+    /// It is not yet filtered.
+    Tools(Option<Ticket>, Result<Vec<String>, RpcError>),
     Ask {
         id: Id,
         method: Cow<'a, str>,
@@ -66,21 +67,13 @@ enum Stage {
 
 enum Pending {
     Opener(Opener),
-    Forwarded(Ticket),
+    /// With a copy, if the shim will have to send it again with input from the host.
+    Forwarded(Ticket, Option<Box<Request<'static>>>),
     Listing(Box<Listing>),
     /// The shim's own `subscriptions/listen`.
     Listening,
     /// Another of the shim's own requests, whose answer does not matter.
     Replayed,
-}
-
-/// Cursors do not survive a restart, so every page is fetched and the host gets them as one.
-struct Listing {
-    ticket: Ticket,
-    params: Object<'static>,
-    tools: Vec<String>,
-    pages: usize,
-    bytes: usize,
 }
 
 impl ServerSession {
@@ -145,6 +138,13 @@ impl ServerSession {
     pub fn send<'a>(&mut self, permit: Permit<'a>, out: &mut Actions<'a>) {
         let may_sample = permit.may_sample();
         let mut request = permit.into_request();
+        // Between two stateless peers a request for input passes straight through, unless the
+        // repeated call would then need the user's consent all over again.
+        let gathers = self.revision().is_stateless()
+            && (request.consented || !request.client.revision.is_stateless());
+        let copy = (gathers && request.method.takes_input())
+            .then(|| Box::new(request.clone().into_owned()));
+
         Persona {
             client: &request.client,
             may_sample,
@@ -156,16 +156,12 @@ impl ServerSession {
         );
         request.params.remove("task");
         let pending = if request.method == Method::ListTools {
-            let params = request.params.clone().into_owned();
-            Pending::Listing(Box::new(Listing {
-                ticket: request.ticket,
-                params,
-                tools: Vec::new(),
-                pages: 0,
-                bytes: 0,
-            }))
+            Pending::Listing(Listing::new(
+                Some(request.ticket),
+                request.params.clone().into_owned(),
+            ))
         } else {
-            Pending::Forwarded(request.ticket)
+            Pending::Forwarded(request.ticket, copy)
         };
         self.request(request.method.name(), &request.params, pending, out);
     }
@@ -229,6 +225,9 @@ impl ServerSession {
                 );
             }
             Message::Notification { method, mut params } => {
+                if method == Topic::Tools.changed() {
+                    self.spoil_listings();
+                }
                 if self.revision().is_stateless() {
                     params.edit("_meta", |details| details.remove(meta::SUBSCRIPTION));
                 }
@@ -287,11 +286,15 @@ impl ServerSession {
         out: &mut Actions<'a>,
     ) -> Option<FromServer<'a>> {
         match self.pending.remove(&id.number()?)? {
-            Pending::Forwarded(ticket) => Some(FromServer::Answer(ticket, outcome)),
-            Pending::Listing(listing) => match outcome {
-                Ok(page) => self.next_page(listing, &page, out),
-                Err(error) => Some(FromServer::Answer(listing.ticket, Err(error))),
-            },
+            Pending::Forwarded(ticket, copy) => Some(match (copy, outcome) {
+                (Some(request), Ok(result))
+                    if result.text("resultType").as_deref() == Some("input_required") =>
+                {
+                    FromServer::Unfinished(request, result)
+                }
+                (_, outcome) => FromServer::Answer(ticket, outcome),
+            }),
+            Pending::Listing(listing) => self.next_page(listing, outcome, out),
             Pending::Opener(opener) => {
                 let Stage::Opening(opening) = &mut self.stage else {
                     return None;
@@ -301,47 +304,6 @@ impl ServerSession {
             }
             Pending::Listening | Pending::Replayed => None,
         }
-    }
-
-    fn next_page<'a>(
-        &mut self,
-        mut listing: Box<Listing>,
-        page: &Object<'_>,
-        out: &mut Actions<'a>,
-    ) -> Option<FromServer<'a>> {
-        let ticket = listing.ticket;
-        let fail = |why: &str| {
-            Some(FromServer::Answer(
-                ticket,
-                Err(RpcError::new(
-                    code::INTERNAL,
-                    format_args!("the server's tool list {why}"),
-                )),
-            ))
-        };
-        let Some(tools) = page.get("tools").and_then(Object::items) else {
-            return fail("is not a list");
-        };
-        listing.tools.extend(tools.into_iter().map(str::to_owned));
-        listing.pages += 1;
-        listing.bytes += page.size();
-        let Some(cursor) = page.get("nextCursor").filter(|cursor| *cursor != "\"\"") else {
-            return Some(FromServer::Tools(ticket, listing.tools));
-        };
-        if listing.pages >= MOST_PAGES || listing.bytes > limits::MESSAGE_BYTES {
-            return fail(&format!(
-                "runs past {MOST_PAGES} pages or {} MiB",
-                limits::MESSAGE_BYTES >> 20
-            ));
-        }
-        let params = listing.params.clone().with("cursor", cursor.to_owned());
-        self.request(
-            Method::ListTools.name(),
-            &params,
-            Pending::Listing(listing),
-            out,
-        );
-        None
     }
 
     fn advance<'a>(&mut self, progress: Progress, out: &mut Actions<'a>) -> Option<FromServer<'a>> {
@@ -427,8 +389,8 @@ pub fn stray_output(line: &[u8]) -> Action<'static> {
 impl Pending {
     fn ticket(&self) -> Option<Ticket> {
         match self {
-            Self::Forwarded(ticket) => Some(*ticket),
-            Self::Listing(listing) => Some(listing.ticket),
+            Self::Forwarded(ticket, _) => Some(*ticket),
+            Self::Listing(listing) => listing.ticket,
             Self::Opener(_) | Self::Listening | Self::Replayed => None,
         }
     }

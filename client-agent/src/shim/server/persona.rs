@@ -17,7 +17,7 @@ impl Persona<'_> {
         let revision = self.client.revision.min(Revision::HANDSHAKE);
         Object::default()
             .with("protocolVersion", quote(revision.name()))
-            .with("capabilities", self.capabilities(revision))
+            .with("capabilities", self.capabilities())
             .with("clientInfo", self.info())
     }
 
@@ -40,7 +40,7 @@ impl Persona<'_> {
             }
             details.set(meta::VERSION, quote(revision.name()));
             details.set(meta::CLIENT_INFO, self.info());
-            details.set(meta::CAPABILITIES, self.capabilities(revision));
+            details.set(meta::CAPABILITIES, self.capabilities());
             if let Some(level) = log_level.filter(|_| !self.client.revision.is_stateless()) {
                 details.set(meta::LOG_LEVEL, level.to_owned());
             }
@@ -54,7 +54,7 @@ impl Persona<'_> {
             .unwrap_or_else(|| OWN_INFO.to_owned())
     }
 
-    fn capabilities(self, server: Revision) -> String {
+    fn capabilities(self) -> String {
         let mut capabilities = self.client.capabilities.clone();
         // The methods of tasks are refused, so a server must not answer with one.
         capabilities.remove("tasks");
@@ -64,11 +64,9 @@ impl Persona<'_> {
         if !self.may_sample {
             capabilities.remove("sampling");
         }
-        // The two eras ask the host for input in different ways.
-        if server.is_stateless() != self.client.revision.is_stateless() {
-            for capability in ["roots", "sampling", "elicitation"] {
-                capabilities.remove(capability);
-            }
+        // A stateless host never says that its roots have changed.
+        if self.client.revision.is_stateless() && capabilities.has("roots") {
+            capabilities.set("roots", "{}");
         }
         capabilities.to_string()
     }

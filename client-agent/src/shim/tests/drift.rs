@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use super::rig::{DAY, Rig};
+use crate::shim::simulation::rig::{DAY, Rig};
 use crate::{
     clock::SECOND,
     mcp::{Revision, code},

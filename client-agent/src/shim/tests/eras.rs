@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use super::rig::Rig;
+use crate::shim::simulation::rig::Rig;
 use crate::{
     clock::SECOND,
     mcp::{Revision, code, meta},

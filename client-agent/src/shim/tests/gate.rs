@@ -2,8 +2,8 @@
 
 use serde_json::{Value, json};
 
-use super::rig::{Rig, definition};
 use crate::mcp::{Revision, code, meta};
+use crate::shim::simulation::rig::{Rig, definition};
 
 #[test]
 fn a_denied_tool_is_refused_in_every_revision_with_no_handshake_or_list() {

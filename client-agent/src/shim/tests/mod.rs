@@ -1,8 +1,11 @@
 //! The shim's state machine, driven by events on a simulated clock.
 
+mod arguments;
+mod definitions;
 mod drift;
 mod eras;
 mod gate;
+mod hostile;
 mod model;
+mod questions;
 mod relay;
-mod rig;

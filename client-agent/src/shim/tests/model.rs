@@ -8,7 +8,7 @@ use proptest::{
 };
 use serde_json::{Value, json};
 
-use super::rig::{DAY, Rig, TOOLS};
+use crate::shim::simulation::rig::{DAY, Rig, TOOLS};
 use crate::{
     clock::{Millis, SECOND},
     mcp::Revision,

@@ -2,8 +2,8 @@
 
 use serde_json::json;
 
-use super::rig::Rig;
 use crate::mcp::code;
+use crate::shim::simulation::rig::Rig;
 
 #[test]
 fn ids_come_back_as_they_were_sent_and_may_repeat() {

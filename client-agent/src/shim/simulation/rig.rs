@@ -1,8 +1,11 @@
 //! A shim with a pretend host, clock and machine around it.
 
-use std::sync::Arc;
+use std::{
+    path::{Component, Path, PathBuf},
+    sync::Arc,
+};
 
-use mcp_roster_policy::{Server, ServerName, Settings, Syntax};
+use mcp_roster_policy::{Lock, Pin, Server, ServerName, Settings, Syntax};
 use serde_json::{Value, json};
 
 use crate::{
@@ -12,6 +15,7 @@ use crate::{
     mcp::{Frame, Revision, meta},
     shim::{
         event::{Action, Event, Job},
+        gate::Surroundings,
         machine::Shim,
     },
     sync::Grant,
@@ -27,6 +31,12 @@ pub struct Rig {
     pub host_revision: Revision,
     /// The one revision that the next server speaks.
     pub server_revision: Revision,
+    /// What the server lists.
+    pub definitions: Vec<Value>,
+    /// The lock of the next server.
+    pub lock: Option<Lock>,
+    pub written_to_host: Vec<u8>,
+    pub written_to_server: Vec<u8>,
     pub to_host: Vec<Value>,
     pub to_server: Vec<Value>,
     pub logs: Vec<String>,
@@ -54,10 +64,14 @@ impl Rig {
             steady: 0,
         };
         Self {
-            shim: Shim::new(name(), has_extra_args, now),
+            shim: Shim::new(name(), has_extra_args, Box::new(Laptop), now),
             now,
             host_revision,
             server_revision,
+            definitions: TOOLS.map(definition).into(),
+            lock: None,
+            written_to_host: Vec::new(),
+            written_to_server: Vec::new(),
             to_host: Vec::new(),
             to_server: Vec::new(),
             logs: Vec::new(),
@@ -98,6 +112,19 @@ impl Rig {
             expires_at: self.now.wall + 7 * DAY,
             lapse: Error::failure("the lease expired"),
         }
+    }
+
+    /// Locks the tools as the server has them now.
+    pub fn lock_tools(&mut self) {
+        let mut lock = Lock::new(
+            Pin::of(&self.grant(1, "tools: {look: read}").server.launch),
+            None,
+        );
+        lock.tools = TOOLS
+            .map(|tool| (tool.to_owned(), vec![definition(tool)]))
+            .into();
+        lock.instructions = vec!["Look first.".to_owned()];
+        self.lock = Some(lock);
     }
 
     pub fn publish(&mut self, version: u8, keys: &str) {
@@ -251,7 +278,7 @@ impl Rig {
             return;
         };
         let mut program = Program::default();
-        program.label = version;
+        (program.label, program.lock) = (version, self.lock.clone().map(Arc::new));
         let failure = Setback {
             error: Error::failure("the install failed"),
             transient: true,
@@ -291,7 +318,7 @@ impl Rig {
                 json!({"supportedVersions": [process.revision.name()], "capabilities": offered, "instructions": "Look first."})
             }
             "subscriptions/listen" => return,
-            "tools/list" => json!({"tools": TOOLS.map(definition)}),
+            "tools/list" => json!({"tools": self.definitions}),
             "prompts/list" => json!({"prompts": [{"name": "greet"}]}),
             "tools/call" => json!({"content": [{"type": "text", "text": process.version}]}),
             _ => json!({}),
@@ -331,10 +358,13 @@ impl Rig {
     pub fn handle(&mut self, event: Event<'_>) {
         for action in self.shim.handle(event, self.now) {
             match action {
-                Action::ToHost(line) => self.to_host.push(read(line.into_bytes())),
+                Action::ToHost(line) => self
+                    .to_host
+                    .push(read(&line.into_bytes(), &mut self.written_to_host)),
                 Action::ToServer(line) => {
                     assert!(self.process.is_some(), "a message for no server");
-                    self.to_server.push(read(line.into_bytes()));
+                    self.to_server
+                        .push(read(&line.into_bytes(), &mut self.written_to_server));
                 }
                 Action::Prepare(job, spec) => {
                     self.installing = Some((job, spec.launch.version.clone()))
@@ -384,8 +414,52 @@ fn capabilities() -> Value {
 }
 
 /// Whatever leaves the shim must be one line of JSON.
-fn read(line: Vec<u8>) -> Value {
+fn read(line: &[u8], written: &mut Vec<u8>) -> Value {
+    written.extend_from_slice(line);
     let (last, text) = line.split_last().unwrap();
     assert!(*last == b'\n' && !text.contains(&b'\n') && !text.contains(&b'\r'));
-    serde_json::from_slice(text).unwrap()
+    serde_json::from_slice::<serde::de::IgnoredAny>(text).unwrap();
+    // A payload may be valid JSON that a `Value` cannot hold.
+    serde_json::from_slice(text).unwrap_or_default()
+}
+
+/// A machine with a few symlinks and variables.
+struct Laptop;
+
+impl Surroundings for Laptop {
+    fn variable(&self, name: &str) -> Option<String> {
+        let known = [("PROJECT", "/src/app/"), ("GLOB", "/*"), ("EMPTY", "")];
+        known
+            .into_iter()
+            .find(|(known, _)| *known == name)
+            .map(|(_, value)| value.to_owned())
+    }
+
+    fn user_home(&self) -> Option<PathBuf> {
+        Some("/home/dev".into())
+    }
+
+    fn roster_home(&self) -> PathBuf {
+        "/home/dev/.roster".into()
+    }
+
+    fn resolve(&self, path: &Path) -> Option<PathBuf> {
+        let mut real = PathBuf::new();
+        for step in path.components() {
+            if step == Component::ParentDir {
+                real.pop();
+            } else {
+                real.push(step);
+            }
+            real = match real.to_str()? {
+                "/tmp" => "/private/tmp".into(),
+                "/src/app/to-env" | "/src/app/re\u{301}sume\u{301}" => "/src/app/.env".into(),
+                "/src/app/to-vault" => "/vault/secrets".into(),
+                "/src/app/deep" => "/vault/secrets/deep".into(),
+                "/src/app/loop" => return None,
+                _ => real,
+            };
+        }
+        Some(real)
+    }
 }

@@ -1,8 +1,23 @@
 //! The gate: what the current policy lets through, in either direction.
 
-use mcp_roster_policy::{Capability, ServerName};
+mod arguments;
+mod call;
+mod definitions;
+mod paths;
 
-use super::request::{Method, Request, Topic};
+use std::{collections::HashMap, sync::Arc};
+
+use mcp_roster_policy::{Capability, Lock, Mode, OnChange, ServerName};
+
+use arguments::Rules;
+pub use call::Clearance;
+use definitions::Definitions;
+pub use paths::Surroundings;
+
+use super::{
+    event::{Action, Actions},
+    request::{Method, Request, Topic},
+};
 use crate::{
     clock::{Millis, Now},
     error::{Error, Result},
@@ -19,7 +34,15 @@ pub struct Gate {
     /// The last lease's expiry, on the wall clock and on the steady one. Setting the clock back
     /// cannot move the second.
     expiry: (Millis, Millis),
+    machine: Box<dyn Surroundings>,
+    /// The argument rules of the tools called so far, compiled.
+    rules: HashMap<String, Result<Rules, String>>,
+    /// For as long as a server with a lock runs.
+    definitions: Option<Definitions>,
 }
+
+/// A request that the policy grants. [`Gate::clear`] has the last word on it.
+pub struct Admitted<'a>(Request<'a>);
 
 /// A request that the gate has passed. Nothing else can be sent to a server.
 pub struct Permit<'a> {
@@ -37,17 +60,22 @@ pub struct Stopped<'a> {
 #[derive(Debug, Default, PartialEq, Eq)]
 pub struct View {
     tools: Vec<String>,
+    /// The tools are those left out, as in audit mode.
+    inverted: bool,
     prompts: bool,
     resources: bool,
 }
 
 impl Gate {
-    pub fn new(name: ServerName, has_extra_args: bool) -> Self {
+    pub fn new(name: ServerName, has_extra_args: bool, machine: Box<dyn Surroundings>) -> Self {
         Self {
             name,
             has_extra_args,
             verdict: None,
             expiry: (0, 0),
+            machine,
+            rules: HashMap::new(),
+            definitions: None,
         }
     }
 
@@ -76,6 +104,11 @@ impl Gate {
                 .saturating_sub(now.wall.max(grant.issued_at));
             self.expiry = (grant.expires_at, now.steady + remaining);
         }
+        if verdict.as_ref().ok().map(|grant| &grant.server)
+            != self.grant().map(|grant| &grant.server)
+        {
+            self.rules.clear();
+        }
         self.verdict = Some(verdict.and_then(|grant| self.permit_extra_args(grant)));
         self.expire(now);
     }
@@ -99,12 +132,9 @@ impl Gate {
         })
     }
 
-    pub fn admit<'a>(&self, request: Request<'a>) -> Result<Permit<'a>, Box<Stopped<'a>>> {
+    pub fn admit<'a>(&self, request: Request<'a>) -> Result<Admitted<'a>, Box<Stopped<'a>>> {
         match self.check(&request) {
-            Ok(()) => Ok(Permit {
-                request,
-                may_sample: self.has(Capability::Sampling),
-            }),
+            Ok(()) => Ok(Admitted(request)),
             Err(refusal) => Err(Box::new(Stopped { request, refusal })),
         }
     }
@@ -140,7 +170,7 @@ impl Gate {
         let granted = tools.iter().filter_map(|tool| {
             let mut tool =
                 Object::parse(tool).filter(|tool| tool.ambiguous_key(&["name"]).is_none())?;
-            self.grant()?.server.allows(&tool.text("name")?).then(|| {
+            self.shows_tool(&tool.text("name")?).then(|| {
                 downgrade_tool(&mut tool, host);
                 tool.to_string()
             })
@@ -149,17 +179,97 @@ impl Gate {
     }
 
     pub fn view(&self) -> View {
-        self.grant().map_or_else(View::default, |grant| View {
-            tools: grant
-                .server
-                .tools
-                .keys()
-                .filter(|tool| grant.server.allows(tool))
-                .cloned()
-                .collect(),
+        let Some(grant) = self.grant() else {
+            return View::default();
+        };
+        let inverted = grant.settings.mode == Mode::Audit;
+        let tools = grant
+            .server
+            .tools
+            .keys()
+            .filter(|tool| self.shows_tool(tool) != inverted)
+            .cloned()
+            .collect();
+        View {
+            tools,
+            inverted,
             prompts: self.shows(Topic::Prompts),
             resources: self.shows(Topic::Resources),
-        })
+        }
+    }
+
+    /// A new server has started with that lock, or the old one has gone.
+    pub fn expect(&mut self, lock: Option<Arc<Lock>>) {
+        self.definitions = lock.map(Definitions::new);
+    }
+
+    /// Whether there is a lock, and the server's tools have yet to be compared with it.
+    pub fn is_unverified(&self) -> bool {
+        self.definitions
+            .as_ref()
+            .is_some_and(|definitions| !definitions.is_fresh())
+    }
+
+    /// The server has listed `tools`, or has only said that they changed.
+    pub fn observe_tools(&mut self, tools: Option<&[String]>, out: &mut Actions<'_>) {
+        match (&mut self.definitions, tools) {
+            (Some(definitions), Some(tools)) => definitions.observe(tools),
+            (Some(definitions), None) => definitions.outdate(),
+            (None, _) => {}
+        }
+        self.judge_tools(out);
+    }
+
+    /// Compares the tools last listed with the lock, under the entry of now, and reports what is new.
+    pub fn judge_tools(&mut self, out: &mut Actions<'_>) {
+        let (Some(definitions), Some(Ok(grant))) = (&mut self.definitions, &self.verdict) else {
+            return;
+        };
+        // A tool that is not granted is hidden anyway.
+        let word = |tool: &str, how: &str| {
+            grant
+                .exposes(tool)
+                .then(|| format!("`{}` {}: {how}", excerpt(tool), fate(grant)))
+        };
+        out.extend(
+            definitions
+                .judge(&grant.server, word)
+                .into_iter()
+                .map(Action::Report),
+        );
+    }
+
+    pub fn shows_instructions(&self, instructions: &str) -> bool {
+        self.reports_only()
+            || self
+                .definitions
+                .as_ref()
+                .is_none_or(|definitions| definitions.accepts_instructions(instructions))
+    }
+
+    pub fn judge_instructions(&self, instructions: &str, out: &mut Actions<'_>) {
+        if let (Some(definitions), Some(grant)) = (&self.definitions, self.grant())
+            && !definitions.accepts_instructions(instructions)
+        {
+            out.push(Action::Report(format!(
+                "the text of the server's instructions {}: it differs from the lock",
+                fate(grant)
+            )));
+        }
+    }
+
+    fn shows_tool(&self, tool: &str) -> bool {
+        let withheld = !self.reports_only()
+            && self
+                .definitions
+                .as_ref()
+                .is_some_and(|definitions| definitions.drifted(tool));
+        !withheld && self.grant().is_some_and(|grant| grant.exposes(tool))
+    }
+
+    fn reports_only(&self) -> bool {
+        self.grant()
+            .is_some_and(|grant| grant.server.on_change == OnChange::Report)
     }
 
     fn check(&self, request: &Request<'_>) -> Result<()> {
@@ -170,7 +280,11 @@ impl Gate {
                 let tool = request.params.text("name").ok_or_else(|| {
                     Error::bad_input("the call names no tool").hint("give `name` as a string")
                 })?;
-                grant.permit_tool(&self.name, &tool)
+                if grant.exposes(&tool) {
+                    Ok(())
+                } else {
+                    grant.permit_tool(&self.name, &tool)
+                }
             }
             Method::ListPrompts | Method::GetPrompt => self.require(Capability::Prompts),
             Method::ListResources
@@ -225,6 +339,16 @@ impl Gate {
     }
 }
 
+impl<'a> Admitted<'a> {
+    pub fn request(&self) -> &Request<'a> {
+        &self.0
+    }
+
+    pub fn into_request(self) -> Request<'a> {
+        self.0
+    }
+}
+
 impl<'a> Permit<'a> {
     pub fn request(&self) -> &Request<'a> {
         &self.request
@@ -242,9 +366,17 @@ impl<'a> Permit<'a> {
 impl View {
     pub fn differs(&self, other: &Self, topic: Topic) -> bool {
         match topic {
-            Topic::Tools => self.tools != other.tools,
+            Topic::Tools => (&self.tools, self.inverted) != (&other.tools, other.inverted),
             Topic::Prompts => self.prompts != other.prompts,
             Topic::Resources => self.resources != other.resources,
         }
+    }
+}
+
+fn fate(grant: &Grant) -> &'static str {
+    if grant.server.on_change == OnChange::Report {
+        "is passed on, as `on_change: report` says"
+    } else {
+        "is withheld"
     }
 }

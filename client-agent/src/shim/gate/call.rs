@@ -1,0 +1,141 @@
+//! The checks on a tool call that are made last, when its server is ready to take it: the tool's
+//! definition, the arguments, and the user's consent.
+
+use mcp_roster_policy::{Capability, Decision, Mode, OnChange, Source};
+use serde_json::json;
+
+use super::{Admitted, Gate, Permit, arguments::Rules};
+use crate::{
+    error::Error,
+    mcp::{Object, RpcError, code},
+    shim::{
+        event::{Action, Actions},
+        request::{Method, Request},
+    },
+    sync::Grant,
+    text::{excerpt, visible},
+};
+
+/// How much of a call's arguments the user is shown.
+const SHOWN: usize = 4_000;
+
+pub enum Clearance<'a> {
+    Pass(Permit<'a>),
+    /// The server's tools must be listed first.
+    Unverified(Request<'a>),
+    /// The user must be asked, with these `params` of `elicitation/create`.
+    Ask(Request<'a>, Object<'static>),
+    /// The tool is not there for this host.
+    Withheld(Request<'a>, RpcError),
+    /// This call is refused, though another might pass, so the model should hear why.
+    Refused(Request<'a>, Error),
+}
+
+impl Gate {
+    pub fn clear<'a>(&mut self, admitted: Admitted<'a>, out: &mut Actions<'_>) -> Clearance<'a> {
+        let (request, may_sample) = (admitted.0, self.has(Capability::Sampling));
+        let (Method::CallTool, Some(Ok(grant))) = (request.method, &self.verdict) else {
+            return Clearance::Pass(Permit {
+                request,
+                may_sample,
+            });
+        };
+        let (name, tool) = (&self.name, request.params.text("name").unwrap_or_default());
+        if let Some(definitions) = self
+            .definitions
+            .as_ref()
+            .filter(|_| grant.server.on_change != OnChange::Report)
+        {
+            if !definitions.is_fresh() {
+                return Clearance::Unverified(request);
+            }
+            if let Some(doubt) = definitions.doubt(&tool) {
+                let refusal = Error::refused(format_args!(
+                    "`{}` on `{name}` is withheld: {doubt}",
+                    excerpt(&tool)
+                ))
+                .hint(format_args!(
+                    "ask {} to review it with `roster policy lock`",
+                    grant.contact()
+                ));
+                return Clearance::Withheld(request, RpcError::new(code::INVALID_PARAMS, refusal));
+            }
+        }
+
+        let rule = grant.server.tools.get(tool.as_ref());
+        let mut objection = grant.permit_tool(name, &tool);
+        if let Some(rule) = rule.filter(|rule| objection.is_ok() && !rule.arguments.is_empty()) {
+            let local = !matches!(grant.server.launch.source, Source::Url(_) | Source::Oci(_));
+            let rules = self
+                .rules
+                .entry(tool.to_string())
+                .or_insert_with(|| Rules::new(rule, local, &*self.machine));
+            let arguments = request.params.get("arguments").unwrap_or("{}");
+            let checked = rules
+                .as_ref()
+                .map_err(Clone::clone)
+                .and_then(|rules| rules.check(arguments, &*self.machine));
+            objection = checked.map_err(|why| {
+                refusal(self.name.as_str(), &tool, grant, &why).hint(format_args!(
+                    "change the call, or ask {} to change the rule",
+                    grant.contact()
+                ))
+            });
+        }
+        let asks = rule.is_some_and(|rule| rule.decision == Decision::Ask) && !request.consented;
+        match objection {
+            Err(error) if grant.settings.mode != Mode::Audit => {
+                return Clearance::Refused(request, error);
+            }
+            Err(error) => out.push(Action::Log(format!(
+                "audit mode let this through: {}",
+                error.message
+            ))),
+            Ok(()) if asks && grant.settings.mode == Mode::Audit => {
+                out.push(Action::Log(format!(
+                    "audit mode let this through: `{tool}` on `{name}` needs the user's consent"
+                )));
+            }
+            Ok(()) if asks && request.client.can_show_forms() => {
+                let question = question(name.as_str(), &tool, request.params.get("arguments"));
+                return Clearance::Ask(request, question);
+            }
+            Ok(()) if asks => {
+                let why = "it needs the user's consent each time, and this host cannot ask for it (it has no MCP elicitation)";
+                let error = refusal(name.as_str(), &tool, grant, why).hint(format_args!(
+                    "use a host that can, or ask {} to allow the tool",
+                    grant.contact()
+                ));
+                return Clearance::Refused(request, error);
+            }
+            Ok(()) => {}
+        }
+        Clearance::Pass(Permit {
+            request,
+            may_sample,
+        })
+    }
+}
+
+fn refusal(name: &str, tool: &str, grant: &Grant, why: &str) -> Error {
+    Error::refused(format_args!(
+        "this call of `{tool}` on `{name}` is refused: {why} (revision {})",
+        grant.revision
+    ))
+}
+
+/// The arguments are shown as the server will get them, so that a repeated key cannot hide.
+fn question(name: &str, tool: &str, arguments: Option<&str>) -> Object<'static> {
+    let mut characters = arguments.unwrap_or("{}").chars();
+    let shown = visible(&characters.by_ref().take(SHOWN).collect::<String>());
+    let rest = match characters.count() {
+        0 => String::new(),
+        more => format!("\n... and {more} more characters that are not shown"),
+    };
+    let message = format!(
+        "Roster: allow this call of `{tool}` on `{name}`? Your organisation's policy asks you each time.\n\n{shown}{rest}"
+    );
+    Object::default()
+        .with("message", json!(message).to_string())
+        .with("requestedSchema", r#"{"type":"object","properties":{}}"#)
+}

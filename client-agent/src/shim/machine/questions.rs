@@ -1,0 +1,141 @@
+//! Who asks the host what, and where the replies go.
+
+use super::Shim;
+use crate::{
+    error::Error,
+    mcp::{Object, Outcome, RpcError, code, quote},
+    shim::{
+        event::{Action, Actions},
+        host::{Asker, essence},
+        request::{Request, Ticket},
+    },
+};
+
+/// How often a server may ask for more input within one call.
+const MOST_ROUNDS: u8 = 32;
+
+impl Shim {
+    /// Gives the call back, to wait for the reply.
+    pub(super) fn ask_consent<'a>(
+        &mut self,
+        request: Request<'a>,
+        question: Object<'static>,
+        out: &mut Actions<'a>,
+    ) -> Option<Request<'a>> {
+        let asker = Asker::Consent(request.ticket, essence(&request.params));
+        match self.host.ask(asker, "elicitation/create", question, out) {
+            Ok(()) => return Some(request),
+            Err(error) => self.host.answer(request.ticket, Err(error), out),
+        }
+        None
+    }
+
+    /// A stateless server wants input before it finishes `request`, and the shim is to gather it.
+    pub(super) fn gather_input(
+        &mut self,
+        mut request: Request<'static>,
+        result: &Object<'_>,
+        out: &mut Actions<'_>,
+    ) {
+        let ticket = request.ticket;
+        request.rounds += 1;
+        request.params.remove("inputResponses");
+        request.params.remove("requestState");
+        if let Some(state) = result.get("requestState") {
+            request.params.set("requestState", state.to_owned());
+        }
+        let asked = self.input_requests(result).and_then(|questions| {
+            if request.rounds > MOST_ROUNDS {
+                return Err(RpcError::new(
+                    code::INTERNAL,
+                    format_args!(
+                        "the server asked for more input over {MOST_ROUNDS} times in one call"
+                    ),
+                ));
+            }
+            questions.into_iter().try_for_each(|(key, method, params)| {
+                self.host
+                    .ask(Asker::Input(ticket, key), &method, params, out)
+            })
+        });
+        match asked {
+            Ok(()) => self.hold(request, out),
+            Err(error) => self.host.answer(ticket, Err(error), out),
+        }
+    }
+
+    /// The key, method and params of each request inside a result, if the gate admits them all.
+    pub(super) fn input_requests(
+        &self,
+        result: &Object<'_>,
+    ) -> Result<Vec<(String, String, Object<'static>)>, RpcError> {
+        let requests = result.object("inputRequests").unwrap_or_default();
+        let admitted = requests.members().map(|(key, request)| {
+            let request = Object::parse(request)
+                .filter(|request| request.ambiguous_key(&["method"]).is_none())
+                .unwrap_or_default();
+            let method = request.text("method").unwrap_or_default().into_owned();
+            self.gate.admit_from_server(&method)?;
+            Ok((
+                key.to_owned(),
+                method,
+                request.object("params").unwrap_or_default().into_owned(),
+            ))
+        });
+        admitted.collect()
+    }
+
+    pub(super) fn on_reply<'a>(&mut self, asker: Asker, reply: Outcome<'a>, out: &mut Actions<'a>) {
+        let held = self
+            .held
+            .iter_mut()
+            .map(|(request, _)| request)
+            .find(|request| Some(request.ticket) == asker.ticket());
+        match (asker, held, reply) {
+            (Asker::Server(id), _, reply) => self
+                .session
+                .iter()
+                .for_each(|session| session.answer(&id, &reply, out)),
+            (_, None, _) => {}
+            (Asker::Consent(..), Some(request), Ok(reply))
+                if reply.ambiguous_key(&["action"]).is_none()
+                    && reply.text("action").as_deref() == Some("accept") =>
+            {
+                request.consented = true;
+            }
+            (Asker::Consent(ticket, _), Some(request), _) => {
+                let tool = request.params.text("name").unwrap_or_default();
+                let refusal = Error::refused(format_args!(
+                    "this call of `{tool}` on `{}` is refused: the user declined it",
+                    self.gate.name()
+                ))
+                .hint("do not repeat it unless the user asks for that");
+                self.refuse_call(ticket, &refusal, out);
+            }
+            (Asker::Input(_, key), Some(request), Ok(reply)) => {
+                request.params.edit("inputResponses", |replies| {
+                    replies.set(key, reply.to_string())
+                })
+            }
+            (Asker::Input(ticket, _), Some(_), Err(error)) => {
+                self.host.answer(ticket, Err(error), out)
+            }
+        }
+    }
+
+    /// Answers with a failed result, which a model reads and can act on.
+    pub(super) fn refuse_call(&mut self, ticket: Ticket, refusal: &Error, out: &mut Actions<'_>) {
+        out.push(Action::Log(refusal.message.clone()));
+        let content = format!(
+            r#"[{{"type":"text","text":{}}}]"#,
+            quote(&format!("Roster: {refusal}"))
+        );
+        self.host.answer(
+            ticket,
+            Ok(Object::default()
+                .with("content", content)
+                .with("isError", "true")),
+            out,
+        );
+    }
+}
