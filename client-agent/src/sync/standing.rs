@@ -29,6 +29,7 @@ pub struct Standing {
 /// A verified policy's word that a server may run, for as long as its lease holds.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Grant {
+    pub name: ServerName,
     pub server: Arc<Server>,
     pub settings: Settings,
     pub revision: u64,
@@ -89,11 +90,15 @@ impl Standing {
                 Denial::NotListed => {
                     "`roster status` lists the granted servers; ask your admin to add this one"
                 }
+                Denial::Unlocked => {
+                    "ask your admin to run `roster policy lock` and apply the policy again"
+                }
                 _ => "upgrade roster",
             })
         })?;
         let device = self.device.as_ref().map_err(Clone::clone)?;
         Ok(Grant {
+            name: name.clone(),
             server: Arc::new(server),
             settings: policy.settings().clone(),
             revision,
