@@ -1,6 +1,7 @@
 //! The command line.
 
 mod admin;
+mod auth;
 mod console;
 mod enroll;
 mod explain;
@@ -17,7 +18,7 @@ use mcp_roster_policy::ServerName;
 
 use console::Console;
 
-use crate::{error::Result, home::Home, launch::background, shim};
+use crate::{error::Result, home::Home, launch::background, remote, shim};
 
 /// Runs only the MCP servers, versions and tools that your organisation approved.
 #[derive(Parser)]
@@ -51,6 +52,8 @@ enum Command {
     Status,
     /// Say whether a server or one of its tools is granted, and why
     Explain(explain::Arguments),
+    /// Sign in to a remote server, or out of it
+    Auth(auth::Arguments),
     /// Check and publish a policy file
     #[command(subcommand)]
     Policy(policy::Command),
@@ -59,6 +62,9 @@ enum Command {
     Admin(admin::Command),
     #[command(name = background::COMMAND, hide = true)]
     Install { names: Vec<ServerName> },
+    /// Speak to a remote server for `roster run`
+    #[command(name = remote::SUBCOMMAND, hide = true)]
+    Bridge,
 }
 
 pub fn main() -> ExitCode {
@@ -76,10 +82,12 @@ fn execute(command: Command, console: Console) -> Result<()> {
     match command {
         Command::Run { name, args } => shim::run(Home::locate()?, name, args),
         Command::Install { names } => background::work(&Home::locate()?, &names),
+        Command::Bridge => block_on(remote::run()),
         Command::Status => status::run(console),
         Command::Enroll(arguments) => block_on(enroll::run(arguments, console)),
         Command::Sync(arguments) => sync::run(arguments, console),
         Command::Explain(arguments) => block_on(explain::run(arguments, console)),
+        Command::Auth(arguments) => block_on(auth::run(arguments, console)),
         Command::Policy(command) => block_on(policy::run(command, console)),
         Command::Admin(command) => block_on(admin::run(command, console)),
     }

@@ -1,6 +1,7 @@
 //! Turns a granted entry into a program that can be started directly, installing it if need be.
 
 pub mod background;
+mod bridge;
 mod command;
 mod environment;
 mod installer;
@@ -39,6 +40,8 @@ use crate::{
 /// All of a policy that decides what runs. When it changes, the server is replaced.
 #[derive(Clone, Debug)]
 pub struct Spec {
+    /// What a remote server's sign-in is kept under.
+    name: ServerName,
     pub launch: Launch,
     /// Where to install from. The same pin from another mirror is the same server.
     mirror: Option<String>,
@@ -116,6 +119,9 @@ pub fn prepare_in(
     let args = environment.expand_all(&spec.launch.args)?;
     let declared = environment.declare(&spec.launch.env)?;
     let spec = &spec.with_its_lock(home)?;
+    if let Source::Url(source) = &spec.launch.source {
+        return Ok(bridge::program(home, spec, source, environment)?);
+    }
     let hold = spec.slot(home).and_then(|slot| slot.hold());
     let mut program = if let Source::Oci(image) = &spec.launch.source {
         oci::prepare(home, spec, image, environment, watch, progress)?
@@ -142,20 +148,25 @@ pub fn install(home: &Home, spec: &Spec, progress: &dyn Fn(String)) -> Result<()
 
 impl Spec {
     pub fn of(grant: &Grant) -> Self {
-        Self::new(&grant.server.launch, &grant.settings)
+        Self::new(&grant.name, &grant.server.launch, &grant.settings)
     }
 
-    pub fn new(launch: &Launch, settings: &Settings) -> Self {
+    pub fn new(name: &ServerName, launch: &Launch, settings: &Settings) -> Self {
         let mirror = match launch.source {
             Source::Npm(_) => settings.npm_registry.clone(),
             Source::Pypi(_) => settings.pypi_index.clone(),
             _ => None,
         };
         Self {
+            name: name.clone(),
             launch: launch.clone(),
             mirror,
             lock: None,
         }
+    }
+
+    pub fn is_remote(&self) -> bool {
+        matches!(self.launch.source, Source::Url(_))
     }
 
     /// The same server, held to a lock that is in hand.

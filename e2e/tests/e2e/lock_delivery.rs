@@ -11,7 +11,7 @@ fn lock_is_kept_for_use_offline_and_checked_on_every_load() {
     org.admin.publish(locked_policy("first"));
     let laptop = org.laptop();
     stub::assert_serves(&laptop.connect("files"));
-    org.front().behave(Behaviour::Down);
+    org.front().set(Behaviour::Down);
     stub::assert_serves(&laptop.connect("files"));
 
     let cached = laptop.state("locks").join(&cached_locks(&laptop)[0]);
@@ -22,7 +22,7 @@ fn lock_is_kept_for_use_offline_and_checked_on_every_load() {
         "the copy of its lock on this machine is damaged"
     );
 
-    org.front().behave(Behaviour::Forward);
+    org.front().set(Behaviour::Forward);
     stub::assert_serves(&laptop.connect("files"));
     assert_eq!(fs::read_to_string(&cached).unwrap(), genuine);
 }
@@ -35,9 +35,9 @@ fn lock_that_cannot_be_had_refuses_the_launch() {
     let laptop = org.laptop();
     laptop.roster(&["sync"]).exits(0);
 
-    org.front().behave(Behaviour::Down);
+    org.front().set(Behaviour::Down);
     assert_contains!(refusal(&laptop), "its lock is not on this machine yet");
-    org.front().behave(Behaviour::Substitute {
+    org.front().set(Behaviour::Substitute {
         route: "/v1/blobs",
         body: locked_policy("forged")["locks"]["servers"]["files"][0].take(),
     });
