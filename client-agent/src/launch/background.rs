@@ -45,7 +45,6 @@ enum News {
 
 /// The install under way. Dropping it stops the install.
 struct Running {
-    name: ServerName,
     spec: Spec,
     _abandon: Abandon,
 }
@@ -121,7 +120,6 @@ pub fn work(home: &Home, names: &[ServerName]) -> Result<()> {
         };
         let (_abandon, watch) = Abandon::new();
         *current = Some(Running {
-            name: name.clone(),
             spec: spec.clone(),
             _abandon,
         });
@@ -146,7 +144,7 @@ pub fn work(home: &Home, names: &[ServerName]) -> Result<()> {
 
 impl Running {
     fn is_wanted(&self, standing: &Standing) -> bool {
-        wanted(standing, &self.name).is_some_and(|spec| spec.installs_as(&self.spec))
+        wanted(standing, &self.spec.name).is_some_and(|spec| spec.installs_as(&self.spec))
     }
 }
 

@@ -32,5 +32,6 @@ pub fn program(
         path,
         args: vec![remote::SUBCOMMAND.into()],
         env: environment.for_server(&[], own),
+        ..Program::default()
     })
 }

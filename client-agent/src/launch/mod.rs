@@ -40,7 +40,7 @@ use crate::{
 /// All of a policy that decides what runs. When it changes, the server is replaced.
 #[derive(Clone, Debug)]
 pub struct Spec {
-    /// What a remote server's sign-in is kept under.
+    /// The entry's name, under which its use and a remote server's sign-in are kept.
     name: ServerName,
     pub launch: Launch,
     /// Where to install from. The same pin from another mirror is the same server.
@@ -89,20 +89,19 @@ struct EntryPoint {
 /// For a shim. An install goes on in the background if this process ends first.
 pub fn prepare(
     home: &Home,
-    name: &ServerName,
     spec: &Spec,
     extra_args: &[OsString],
     watch: &Watch,
     progress: &dyn Fn(String),
 ) -> Result<Program, Setback> {
     let environment = Environment::of_this_process(home)?;
-    upkeep::note_use(home, name);
+    upkeep::note_use(home, &spec.name);
     // Before the install, so that an unset variable is named at once.
     environment.expand_all(&spec.launch.args)?;
     environment.declare(&spec.launch.env)?;
     let spec = &spec.with_its_lock(home)?;
     if let Some(slot) = spec.slot(home).filter(|slot| !slot.is_filled()) {
-        background::fill(&slot, name, watch, progress)?;
+        background::fill(&slot, &spec.name, watch, progress)?;
     }
     prepare_in(&environment, home, spec, extra_args, watch, progress)
 }

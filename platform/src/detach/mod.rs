@@ -6,7 +6,9 @@ mod native;
 
 use std::ffi::OsStr;
 use std::io::{self, PipeReader};
-use std::process::Stdio;
+use std::process::{Command, Stdio};
+
+use crate::system;
 
 /// Starts it with `arguments` and this process's variables, and gives its standard output, which may be dropped.
 ///
@@ -16,7 +18,7 @@ pub fn spawn_self(
     arguments: impl IntoIterator<Item = impl AsRef<OsStr>>,
 ) -> io::Result<PipeReader> {
     let (output, child_output) = io::pipe()?;
-    let mut command = native::own_command()?;
+    let mut command = Command::new(system::own_program()?);
     command
         .args(arguments)
         .stdin(Stdio::null())

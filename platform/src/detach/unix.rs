@@ -6,14 +6,6 @@ use std::io;
 use std::os::unix::process::CommandExt;
 use std::process::Command;
 
-use crate::tree;
-
-pub fn own_command() -> io::Result<Command> {
-    let mut command = Command::new(tree::own_executable()?);
-    command.arg0("roster");
-    Ok(command)
-}
-
 pub fn spawn(mut command: Command) -> io::Result<()> {
     let leave = || {
         rustix::process::setsid()?;
@@ -25,6 +17,7 @@ pub fn spawn(mut command: Command) -> io::Result<()> {
             _ => unsafe { libc::_exit(0) },
         }
     };
+    command.arg0("roster");
     // SAFETY: the closure makes only system calls, which are safe between fork and exec.
     unsafe { command.pre_exec(leave) };
     // Waiting fails if the host left SIGCHLD ignored, and then there is nothing to reap.

@@ -2,19 +2,15 @@
 
 #![allow(unsafe_code)]
 
+use std::io;
 use std::os::windows::io::AsRawHandle;
 use std::os::windows::process::CommandExt;
 use std::process::Command;
-use std::{env, io};
 
 use windows_sys::Win32::Foundation::{HANDLE_FLAG_INHERIT, SetHandleInformation};
 use windows_sys::Win32::System::Threading::{
     CREATE_BREAKAWAY_FROM_JOB, CREATE_NEW_PROCESS_GROUP, CREATE_NO_WINDOW,
 };
-
-pub fn own_command() -> io::Result<Command> {
-    Ok(Command::new(env::current_exe()?))
-}
 
 pub fn spawn(mut command: Command) -> io::Result<()> {
     // A child gets every inheritable handle, and whoever reads our streams would wait for its copies to close.

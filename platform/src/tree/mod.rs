@@ -30,9 +30,6 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 use std::{fmt, thread};
 
-#[cfg(unix)]
-pub(crate) use native::own_executable;
-
 use crate::{pipe, system};
 
 const CLEANUP_PATIENCE: Duration = Duration::from_secs(5);

@@ -196,13 +196,12 @@ impl Driver {
         self.spawn(move |driver| {
             let Self {
                 home,
-                name,
                 extra_args,
                 voice,
                 ..
             } = &**driver;
             let progress = |text| voice.report(text);
-            let prepare = || launch::prepare(home, name, &spec, extra_args, &watch, &progress);
+            let prepare = || launch::prepare(home, &spec, extra_args, &watch, &progress);
             let outcome = prepare();
             let is_on_hand = || upkeep::is_on_hand(home, &spec.launch);
             let mut is_lacking = outcome.is_err() && !is_on_hand();

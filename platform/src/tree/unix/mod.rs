@@ -22,7 +22,6 @@ use rustix::process::{
     Pid, Signal, WaitId, WaitIdOptions, kill_process, kill_process_group, waitid,
 };
 
-pub use self::kernel::own_executable;
 use self::process::{KillPauses, Process};
 use super::{Launch, Started};
 
@@ -137,7 +136,7 @@ fn start_keeper(socket: UnixStream) -> io::Result<Child> {
             "`main` did not call `run_keeper_if_asked`",
         ));
     }
-    Command::new(own_executable()?)
+    Command::new(kernel::own_executable()?)
         .arg0("roster-keeper")
         .arg(KEEPER_ARGUMENT)
         .env_clear()
