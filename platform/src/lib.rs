@@ -6,6 +6,7 @@
 compile_error!("Roster runs on Linux, macOS and Windows");
 
 pub mod browser;
+pub mod detach;
 pub mod files;
 pub mod lock;
 pub mod pipe;

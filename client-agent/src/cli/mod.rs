@@ -18,7 +18,7 @@ use mcp_roster_policy::ServerName;
 
 use console::Console;
 
-use crate::{error::Result, home::Home, remote, shim};
+use crate::{error::Result, home::Home, launch::background, remote, shim};
 
 /// Runs only the MCP servers, versions and tools that your organisation approved.
 #[derive(Parser)]
@@ -60,6 +60,8 @@ enum Command {
     /// Administer the registry
     #[command(subcommand)]
     Admin(admin::Command),
+    #[command(name = background::COMMAND, hide = true)]
+    Install { names: Vec<ServerName> },
     /// Speak to a remote server for `roster run`
     #[command(name = remote::SUBCOMMAND, hide = true)]
     Bridge,
@@ -79,6 +81,7 @@ pub fn main() -> ExitCode {
 fn execute(command: Command, console: Console) -> Result<()> {
     match command {
         Command::Run { name, args } => shim::run(Home::locate()?, name, args),
+        Command::Install { names } => background::work(&Home::locate()?, &names),
         Command::Bridge => block_on(remote::run()),
         Command::Status => status::run(console),
         Command::Enroll(arguments) => block_on(enroll::run(arguments, console)),

@@ -5,7 +5,7 @@
 
 use std::sync::Arc;
 
-use mcp_roster_policy::ServerName;
+use mcp_roster_policy::{Lock, ServerName};
 
 use super::event::{Action, Actions, Job};
 use crate::{
@@ -48,7 +48,7 @@ pub struct Supervisor {
 /// How far the wanted server is from starting.
 enum Next {
     Nothing,
-    Preparing(Job),
+    Preparing,
     Prepared(Job, Program),
     BackingOff {
         until: Millis,
@@ -63,6 +63,7 @@ enum Next {
 struct Process {
     job: Job,
     spec: Arc<Spec>,
+    lock: Option<Arc<Lock>>,
     started: Millis,
     /// Its handshake succeeded.
     opened: bool,
@@ -95,6 +96,11 @@ impl Supervisor {
     /// The job whose process exists.
     pub fn job(&self) -> Option<Job> {
         self.process.as_ref().map(|process| process.job)
+    }
+
+    /// The lock of the process, which may not be that of the policy while a new pin installs.
+    pub fn lock(&self) -> Option<Arc<Lock>> {
+        self.process.as_ref()?.lock.clone()
     }
 
     /// Whether the process takes new requests.
@@ -135,6 +141,8 @@ impl Supervisor {
     /// Sets what should run. With none, the process is stopped at once. True if that is news.
     pub fn want(&mut self, spec: Option<Spec>, now: Millis, out: &mut Actions<'_>) -> bool {
         if self.wanted.as_deref() == spec.as_ref() {
+            spec.into_iter()
+                .for_each(|spec| self.follow_mirror(spec, out));
             return false;
         }
         self.forget_next(out);
@@ -175,7 +183,8 @@ impl Supervisor {
         now: Millis,
         out: &mut Actions<'_>,
     ) {
-        if !matches!(self.next, Next::Preparing(current) if current == job) {
+        // A preparation that failed speaks again if another process completes its install.
+        if job != self.last_job || !matches!(self.next, Next::Preparing | Next::Failed { .. }) {
             return;
         }
         match outcome {
@@ -297,10 +306,26 @@ impl Supervisor {
         next.into_iter().chain(process).min()
     }
 
+    /// Another mirror restarts no server, but may mend an install that has failed or hangs.
+    fn follow_mirror(&mut self, spec: Spec, out: &mut Actions<'_>) {
+        if self
+            .wanted
+            .as_ref()
+            .is_some_and(|wanted| wanted.installs_as(&spec))
+        {
+            return;
+        }
+        self.wanted = Some(Arc::new(spec));
+        if matches!(self.next, Next::Preparing | Next::Failed { .. }) {
+            self.setbacks = 0;
+            self.prepare(out);
+        }
+    }
+
     fn prepare(&mut self, out: &mut Actions<'_>) {
         if let Some(spec) = &self.wanted {
             self.last_job += 1;
-            self.next = Next::Preparing(self.last_job);
+            self.next = Next::Preparing;
             out.push(Action::Prepare(self.last_job, spec.clone()));
         }
     }
@@ -314,6 +339,7 @@ impl Supervisor {
                 self.process = Some(Process {
                     job,
                     spec,
+                    lock: program.lock.clone(),
                     started: now,
                     opened: false,
                     outdated: None,
@@ -339,7 +365,7 @@ impl Supervisor {
     fn forget_next(&mut self, out: &mut Actions<'_>) {
         if matches!(
             std::mem::replace(&mut self.next, Next::Nothing),
-            Next::Preparing(_)
+            Next::Preparing | Next::Failed { .. }
         ) {
             out.push(Action::AbandonPreparation);
         }
