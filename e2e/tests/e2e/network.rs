@@ -15,7 +15,7 @@ const PROXY_USER: &str = "me:hunter2%2F";
 struct Office {
     org: Org,
     proxy: StandIn,
-    _mirror: StandIn,
+    mirror: StandIn,
     laptop: Laptop,
 }
 
@@ -34,7 +34,7 @@ impl Office {
         Self {
             org,
             proxy,
-            _mirror: mirror,
+            mirror,
             laptop,
         }
     }
@@ -117,7 +117,7 @@ fn enrolment_sync_and_admin_commands_go_through_the_proxy() {
 fn npm_installs_from_a_private_mirror_with_the_users_own_password() {
     let office = Office::enrolled("files", private_package("npm"));
     let refused = office.laptop.roster(&["sync", "--install"]).exits(1);
-    assert_contains!(refused.stderr, "E401");
+    office.mirror.wait_for(" 401 ", 0);
     assert!(!refused.stderr.contains("hunter2"));
     office
         .laptop
@@ -248,7 +248,8 @@ fn each_wrong_setting_is_named_and_no_password_is_shown() {
         from_notepad
     );
 
-    drop(office.proxy);
+    // The proxy now refuses the connection, having no route for the registry.
+    office.proxy.set(json!({office.org.admin.url.replace("https://", ""): ""}));
     assert_contains!(
         office.laptop.roster(&["sync"]).exits(1).stderr,
         "the proxy did not connect"
