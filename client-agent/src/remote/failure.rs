@@ -115,6 +115,18 @@ impl Rejection {
                 && self.is_about(&["session", "not initialized", "protocol version"])
     }
 
+    /// Whether it refuses the request's revision, yet names `revision` among those to try.
+    pub fn offers(&self, revision: Option<&str>) -> bool {
+        let supported = || -> Option<Vec<String>> {
+            serde_json::from_str(self.error.as_ref()?.object("data")?.get("supported")?).ok()
+        };
+        self.code() == Some(code::UNSUPPORTED_VERSION)
+            && supported()
+                .iter()
+                .flatten()
+                .any(|name| Some(name.as_str()) == revision)
+    }
+
     /// Whether this is how a server with only the old SSE transport answers a POST.
     pub fn may_be_another_transport(&self) -> bool {
         let is_modern = matches!(

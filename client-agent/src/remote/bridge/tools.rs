@@ -30,7 +30,13 @@ impl Bridge {
             self.list_tools(&self.stateless, Some(request)).await?;
         }
         let (checked, headers) = (self.definition(request), self.headers(request)?);
-        match self.stateless.exchange(request, headers.clone()).await {
+        let mut answer = self.stateless.exchange(request, headers.clone()).await;
+        // While a new version is rolled out, one replica may refuse what the others offer.
+        if matches!(&answer, Err(Failure::Rejected(rejection)) if rejection.offers(request.stateless.as_deref()))
+        {
+            answer = self.stateless.exchange(request, headers.clone()).await;
+        }
+        match answer {
             Err(Failure::Rejected(rejection))
                 if request.tool().is_some() && rejection.code() == Some(code::HEADER_MISMATCH) =>
             {
