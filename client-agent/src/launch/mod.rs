@@ -1,12 +1,15 @@
 //! Turns a granted entry into a program that can be started directly, installing it if need be.
 
+pub mod background;
 mod bridge;
 mod command;
 mod environment;
 mod installer;
 mod npm;
+mod oci;
 mod pypi;
 mod store;
+pub mod upkeep;
 
 use std::{
     collections::{BTreeMap, BTreeSet},
@@ -16,13 +19,17 @@ use std::{
     sync::Arc,
 };
 
-use mcp_roster_platform::tree::{self, Tree};
+use mcp_roster_platform::{
+    lock::FileLock,
+    tree::{self, Tree},
+};
 use mcp_roster_policy::{Launch, Lock, ServerName, Settings, Source};
 use serde::{Deserialize, Serialize};
 
 pub use environment::Environment;
 use installer::Installer;
 pub use installer::{Abandon, Watch};
+use store::Slot;
 
 use crate::{
     error::{Error, Result},
@@ -33,7 +40,7 @@ use crate::{
 /// All of a policy that decides what runs. When it changes, the server is replaced.
 #[derive(Clone, Debug)]
 pub struct Spec {
-    /// What a remote server's sign-in is kept under.
+    /// The entry's name, under which its use and a remote server's sign-in are kept.
     name: ServerName,
     pub launch: Launch,
     /// Where to install from. The same pin from another mirror is the same server.
@@ -52,6 +59,11 @@ pub struct Program {
     path: PathBuf,
     args: Vec<OsString>,
     env: Vec<(OsString, OsString)>,
+    /// Arguments with which the same program ends what outlives its process tree.
+    cleanup: Vec<OsString>,
+    /// They keep its install from being pruned and its container from being swept, so a program
+    /// must be kept for as long as it runs.
+    holds: Vec<Arc<FileLock>>,
 }
 
 /// Why a program could not be prepared.
@@ -74,6 +86,7 @@ struct EntryPoint {
     runtime: Option<PathBuf>,
 }
 
+/// For a shim. An install goes on in the background if this process ends first.
 pub fn prepare(
     home: &Home,
     spec: &Spec,
@@ -82,10 +95,18 @@ pub fn prepare(
     progress: &dyn Fn(String),
 ) -> Result<Program, Setback> {
     let environment = Environment::of_this_process(home)?;
+    upkeep::note_use(home, &spec.name);
+    // Before the install, so that an unset variable is named at once.
+    environment.expand_all(&spec.launch.args)?;
+    environment.declare(&spec.launch.env)?;
+    let spec = &spec.with_its_lock(home)?;
+    if let Some(slot) = spec.slot(home).filter(|slot| !slot.is_filled()) {
+        background::fill(&slot, &spec.name, watch, progress)?;
+    }
     prepare_in(&environment, home, spec, extra_args, watch, progress)
 }
 
-/// As [`prepare`], with `environment` in place of this process's own.
+/// As [`prepare`], with `environment` in place of this process's own, and all in this process.
 pub fn prepare_in(
     environment: &Environment,
     home: &Home,
@@ -94,47 +115,34 @@ pub fn prepare_in(
     watch: &Watch,
     progress: &dyn Fn(String),
 ) -> Result<Program, Setback> {
-    // Before the install, so that an unset variable is named at once.
     let args = environment.expand_all(&spec.launch.args)?;
     let declared = environment.declare(&spec.launch.env)?;
     let spec = &spec.with_its_lock(home)?;
     if let Source::Url(source) = &spec.launch.source {
         return Ok(bridge::program(home, spec, source, environment)?);
     }
-    let entry = entry_point(home, spec, environment, watch, progress)?;
-    Ok(Program {
-        label: spec.launch.to_string(),
-        lock: spec.lock.clone(),
-        args: entry
-            .script
-            .into_iter()
-            .map(OsString::from)
-            .chain(args)
-            .chain(extra_args.iter().cloned())
-            .collect(),
-        env: environment.for_server(&entry.search_path, declared),
-        path: entry.program,
-    })
+    let hold = spec.slot(home).and_then(|slot| slot.hold());
+    let mut program = if let Source::Oci(image) = &spec.launch.source {
+        oci::prepare(home, spec, image, environment, watch, progress)?
+    } else {
+        let entry = entry_point(home, spec, environment, watch, progress)?;
+        Program {
+            args: entry.script.into_iter().map(OsString::from).collect(),
+            env: environment.for_server(&entry.search_path, declared),
+            path: entry.program,
+            ..Program::default()
+        }
+    };
+    (program.label, program.lock) = (spec.launch.to_string(), spec.lock.clone());
+    program.args.extend(args.iter().chain(extra_args).cloned());
+    program.holds.extend(hold.map(Arc::new));
+    Ok(program)
 }
 
 /// Makes sure that the server is in the store, without starting it.
 pub fn install(home: &Home, spec: &Spec, progress: &dyn Fn(String)) -> Result<()> {
-    if spec.is_remote() {
-        return spec
-            .with_its_lock(home)
-            .map(drop)
-            .map_err(|setback| setback.error);
-    }
     let (_abandon, watch) = Abandon::new();
-    entry_point(
-        home,
-        &spec.with_its_lock(home).map_err(|setback| setback.error)?,
-        &Environment::of_this_process(home)?,
-        &watch,
-        progress,
-    )
-    .map(drop)
-    .map_err(|setback| setback.error)
+    install_watched(home, spec, &watch, progress).map_err(|setback| setback.error)
 }
 
 impl Spec {
@@ -167,6 +175,18 @@ impl Spec {
         self
     }
 
+    /// Whether an install for one is the install for the other, from the same place.
+    pub fn installs_as(&self, other: &Self) -> bool {
+        let key = |spec: &Self| (store::pin_name(&spec.launch), spec.launch.lock);
+        key(self) == key(other) && self.mirror == other.mirror
+    }
+
+    /// Its place in the store, once its lock is in hand.
+    fn slot(&self, home: &Home) -> Option<Slot> {
+        store::takes(&self.launch.source)
+            .then(|| Slot::of(home, &self.launch, self.lock.as_deref()))
+    }
+
     /// The same, with the lock that it names in hand.
     fn with_its_lock(&self, home: &Home) -> Result<Self, Setback> {
         let mut spec = self.clone();
@@ -191,7 +211,8 @@ impl Program {
     pub fn spawn(&self) -> Result<Tree> {
         let launch = tree::Launch::new(&self.path)
             .args(&self.args)
-            .envs(self.env.iter().cloned());
+            .envs(self.env.iter().cloned())
+            .cleanup(&self.cleanup);
         launch.spawn().map_err(Error::file("start", &self.path))
     }
 }
@@ -209,6 +230,36 @@ impl From<Error> for Setback {
             error,
             transient: false,
         }
+    }
+}
+
+impl store::Installed for EntryPoint {
+    fn needs(&self) -> Vec<PathBuf> {
+        let files = [&self.program]
+            .into_iter()
+            .chain(&self.script)
+            .chain(&self.runtime);
+        files.cloned().collect()
+    }
+}
+
+fn install_watched(
+    home: &Home,
+    spec: &Spec,
+    watch: &Watch,
+    progress: &dyn Fn(String),
+) -> Result<(), Setback> {
+    let (spec, environment) = (
+        &spec.with_its_lock(home)?,
+        &Environment::of_this_process(home)?,
+    );
+    let _hold = spec.slot(home).and_then(|slot| slot.hold());
+    match &spec.launch.source {
+        Source::Oci(image) => {
+            oci::install(home, spec, image, environment, watch, progress).map(drop)
+        }
+        Source::Url(_) => Ok(()),
+        _ => entry_point(home, spec, environment, watch, progress).map(drop),
     }
 }
 
