@@ -40,6 +40,13 @@ async function testServers() {
   };
   for (const revision of REVISIONS) {
     const run = (leg, { url }) => conformance(`${leg} ${revision}`, ["server", "--url", url, "--requirements", revision]);
+    const through = async ([leg, entry]) => {
+      const { name, env } = await approve(entry);
+      const front = await serve(roster, ["run", name], env);
+      const { checks } = await run(leg, front);
+      await front.stop();
+      return [leg, checks];
+    };
     const baseline = await run("alone", alone);
     const required = new Set(requirements(revision).server);
     for (const [check, { scenario, status, why }] of baseline.checks) {
@@ -48,11 +55,7 @@ async function testServers() {
     for (const scenario of required) {
       if (!baseline.scenarios.has(scenario)) failures.push({ name: `alone ${revision} ${scenario}`, why: baseline.output });
     }
-    for (const [leg, entry] of Object.entries(entries)) {
-      const { name, env } = await approve(entry);
-      const front = await serve(roster, ["run", name], env);
-      const { checks } = await run(leg, front);
-      await front.stop();
+    for (const [leg, checks] of await Promise.all(Object.entries(entries).map(through))) {
       const all = new Set([...baseline.checks.keys(), ...checks.keys()]);
       const different = [...all].filter((check) => checks.get(check)?.status !== baseline.checks.get(check)?.status);
       for (const check of different) {

@@ -23,6 +23,7 @@ mod mirror;
 mod org;
 mod process;
 pub mod real;
+pub mod remote;
 mod stand_in;
 pub mod stub;
 pub mod tools;

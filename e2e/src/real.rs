@@ -2,6 +2,8 @@
 
 use serde_json::{Value, json};
 
+use crate::{Laptop, Process, tools};
+
 /// The filesystem server, serving `HOME` for reading.
 pub fn filesystem(version: &str) -> Value {
     json!({
@@ -19,4 +21,20 @@ pub fn time(version: &str) -> Value {
 
 pub fn everything(version: &str) -> Value {
     json!({"npm": "@modelcontextprotocol/server-everything", "version": version, "tools": {"echo": "read"}})
+}
+
+/// The same server on loopback, as `streamableHttp` or `sse`, and its origin.
+#[track_caller]
+pub fn everything_over_http(laptop: &Laptop, transport: &str) -> (Process, String) {
+    let package = "node_modules/@modelcontextprotocol/server-everything/dist/index.js";
+    let mut node = laptop.command("node");
+    node.arg("--require").arg(tools::fixture("loopback.cjs"));
+    node.arg(tools::node_clients().join(package)).arg(transport);
+    node.env("PORT", "0").env("ANNOUNCE_PORT", "1");
+    let process = Process::spawn(node);
+    let announced = process.wait_for_log("bound to port ", 0);
+    (
+        process,
+        announced.replace("bound to port ", "http://127.0.0.1:"),
+    )
 }

@@ -152,10 +152,9 @@ impl Host {
 
     pub fn send(&self, method: &str, mut params: Value) -> u64 {
         if self.revision == STATELESS {
-            params["_meta"] = json!({
-                "io.modelcontextprotocol/protocolVersion": STATELESS,
-                "io.modelcontextprotocol/clientCapabilities": self.capabilities,
-            });
+            let details = &mut params["_meta"];
+            details["io.modelcontextprotocol/protocolVersion"] = json!(STATELESS);
+            details["io.modelcontextprotocol/clientCapabilities"] = self.capabilities.clone();
         }
         let id = self.last_id.get() + 1;
         self.last_id.set(id);
@@ -186,6 +185,25 @@ impl Host {
         }
     }
 
+    /// As [`Host::answer`]. Until it comes, each request from the server gets what `reply` makes of it.
+    #[track_caller]
+    pub fn answer_while_replying(
+        &self,
+        id: u64,
+        reply: impl Fn(&Value) -> Value,
+    ) -> Result<Value, RpcError> {
+        loop {
+            let message = self.take(&format!("the answer to request {id}"), |message| {
+                message["id"] == id || message["method"].is_string() && !message["id"].is_null()
+            });
+            if message["method"].is_null() {
+                self.inbox.update(|inbox| inbox.messages.push(message));
+                return self.answer(id);
+            }
+            self.write(&json!({"jsonrpc": "2.0", "id": message["id"], "result": reply(&message)}));
+        }
+    }
+
     /// The next notification or request with this method.
     #[track_caller]
     pub fn wait_for(&self, method: &str) -> Value {
@@ -206,6 +224,11 @@ impl Host {
                 return;
             }
         }
+    }
+
+    /// The messages so far that nothing has waited for.
+    pub fn unread(&self) -> Vec<Value> {
+        self.inbox.read(|inbox| inbox.messages.clone())
     }
 
     /// The first line of stderr that holds `text`.

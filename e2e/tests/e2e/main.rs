@@ -3,7 +3,9 @@
 
 mod containers;
 mod drift;
+mod everything;
 mod lock_delivery;
 mod network;
+mod remote;
 mod sign_in;
 mod store;

@@ -319,7 +319,11 @@ impl HostSession {
                 capabilities,
             })
         };
-        if method == "initialize" {
+        let details = params.object("_meta").unwrap_or_default();
+        let claimed = details
+            .text(meta::VERSION)
+            .and_then(|name| Revision::named(&name));
+        if method == "initialize" && !claimed.is_some_and(Revision::is_stateless) {
             let offered = params
                 .text("protocolVersion")
                 .and_then(|name| Revision::named(&name));
@@ -333,7 +337,6 @@ impl HostSession {
                 None,
             ));
         }
-        let details = params.object("_meta").unwrap_or_default();
         let revision = match details.text(meta::VERSION) {
             Some(name) => Revision::named(&name).ok_or_else(|| {
                 RpcError::new(code::UNSUPPORTED_VERSION, "unsupported protocol version").with_data(
@@ -353,6 +356,7 @@ impl HostSession {
                 None,
             ));
         }
+        check_stateless(method, &details)?;
         let level = details
             .has(meta::LOG_LEVEL)
             .then(|| log_level(&details, meta::LOG_LEVEL))
@@ -413,6 +417,33 @@ fn shape(mut result: Object<'_>, revision: Revision, cacheable: bool) -> Object<
         }
     }
     result
+}
+
+/// What the stateless revision has dropped, and what it requires of every request.
+fn check_stateless(method: &str, details: &Object<'_>) -> Result<(), RpcError> {
+    const DROPPED: [&str; 5] = [
+        "initialize",
+        "ping",
+        "logging/setLevel",
+        "resources/subscribe",
+        "resources/unsubscribe",
+    ];
+    if DROPPED.contains(&method) {
+        let why = format_args!(
+            "the stateless revision has no `{method}`; send it after `initialize`, with no version in `_meta`"
+        );
+        return Err(RpcError::new(code::UNKNOWN_METHOD, why));
+    }
+    match [meta::VERSION, meta::CAPABILITIES]
+        .into_iter()
+        .find(|key| !details.has(key))
+    {
+        Some(key) => Err(RpcError::new(
+            code::INVALID_PARAMS,
+            format_args!("a stateless request needs `{key}` in its `_meta`"),
+        )),
+        None => Ok(()),
+    }
 }
 
 fn log_level(source: &Object<'_>, key: &str) -> Result<String, RpcError> {
