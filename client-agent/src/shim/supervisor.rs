@@ -233,6 +233,13 @@ impl Supervisor {
                 .is_some_and(|since| settled || now >= since + LONGEST_OVERLAP)
         {
             process.phase = Phase::Draining { until: now + DRAIN };
+            if busy {
+                out.push(Action::Log(format!(
+                    "replacing {}: waiting for its calls, for at most {} s",
+                    process.spec.launch,
+                    DRAIN / SECOND
+                )));
+            }
         }
         match process.phase {
             Phase::Draining { until } if !busy || now >= until => {
