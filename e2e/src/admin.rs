@@ -26,6 +26,8 @@ impl Admin {
             .map(|file| Certificate::from_pem(&fs::read(file).unwrap()).unwrap());
         let client = Client::builder()
             .no_proxy()
+            // A connection for each call, as with curl: a write cannot be retried on a stale one.
+            .pool_max_idle_per_host(0)
             .timeout(patience())
             .tls_certs_only(roots);
         Self {

@@ -32,7 +32,7 @@ pub enum Behaviour {
     /// Answers `body` to requests under the path `route`, and forwards the rest.
     Substitute {
         route: &'static str,
-        body: Value,
+        body: String,
     },
 }
 
@@ -88,7 +88,7 @@ impl Front {
     pub fn replay(&self, answer: Value) {
         self.set(Behaviour::Substitute {
             route: "/v1/sync",
-            body: answer,
+            body: answer.to_string(),
         });
     }
 
@@ -148,14 +148,9 @@ impl Shared {
             Behaviour::Unavailable => page("503 Service Unavailable"),
             Behaviour::Unauthorized => page("401 Unauthorized"),
             Behaviour::Nonsense => page("200 OK"),
-            Behaviour::Substitute { route, body } if request.target.starts_with(route) => {
-                let body = body.to_string();
-                Some(http::response(
-                    "200 OK",
-                    "application/json",
-                    body.as_bytes(),
-                ))
-            }
+            Behaviour::Substitute { route, body } if request.target.starts_with(route) => Some(
+                http::response("200 OK", "application/json", body.as_bytes()),
+            ),
             Behaviour::Forward | Behaviour::Substitute { .. } => self.forward(request).await,
         }
     }

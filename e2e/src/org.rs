@@ -48,6 +48,17 @@ impl Org {
         laptop
     }
 
+    /// A new machine with the admin's credentials in its variables.
+    pub fn admin_desk(&self) -> Laptop {
+        let desk = Laptop::with_clock(self.clock.clone())
+            .with_variable("ROSTER_URL", &self.admin.url)
+            .with_variable("ROSTER_TOKEN", self.admin.token());
+        match &self.admin.ca_file {
+            Some(file) => desk.with_variable("ROSTER_CA", file),
+            None => desk,
+        }
+    }
+
     pub fn front(&self) -> &Front {
         self.front.as_ref().expect("build the org `with_front`")
     }

@@ -204,10 +204,10 @@ impl Handle {
         }
     }
 
-    /// Its arguments, joined by spaces.
-    pub fn command_line(&self) -> String {
-        let line = fs::read_to_string(format!("/proc/{}/cmdline", self.pid)).unwrap();
-        line.trim_end_matches('\0').replace('\0', " ")
+    /// Its command line, which is empty once it has ended.
+    pub fn arguments(&self) -> Vec<String> {
+        let line = fs::read_to_string(format!("/proc/{}/cmdline", self.pid)).unwrap_or_default();
+        line.split_terminator('\0').map(str::to_owned).collect()
     }
 
     fn open(pid: u32) -> Self {

@@ -34,6 +34,15 @@ pub fn assert_serves(host: &Host) {
     assert_eq!(host.call("echo", json!({"text": "hi"})).unwrap(), "hi");
 }
 
+/// Sends a call that the stub answers only on USR1, waits until it has it, and gives its id.
+#[track_caller]
+pub fn hold_a_call(host: &Host) -> u64 {
+    let earlier = host.process.log().matches("stub: holding").count();
+    let call = host.start_call("misbehave", json!({"how": "hold"}));
+    host.process.wait_for_log("stub: holding", earlier);
+    call
+}
+
 /// The ids of the stubs that have started on `laptop`, in order.
 pub fn starts(laptop: &Laptop) -> Vec<u32> {
     let starts = records(laptop).filter(|record| record["started"] == true);

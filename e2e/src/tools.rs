@@ -6,8 +6,8 @@ use std::{
     process::Command,
 };
 
-/// Installs need these behind a proxy that has its own CA.
-const CA_VARIABLES: [&str; 6] = [
+/// All that a laptop inherits, but for `PATH`. Installs need them behind a proxy that has its own CA.
+pub const CA_VARIABLES: [&str; 6] = [
     "CURL_CA_BUNDLE",
     "NODE_EXTRA_CA_CERTS",
     "PIP_CERT",

@@ -62,7 +62,7 @@ find_python() {
     fail "$(python3 --version) is too old for the official MCP client" "put Python 3.11 or later first on PATH"
   # Not a version manager's wrapper, which may not work under another HOME.
   python=$(python3 -c 'import os, sys; print(os.path.realpath(sys.executable))')
-  if ! "$python" -c 'import ensurepip' 2>/dev/null; then
+  if ! "$python" -c 'from ensurepip import bootstrap' 2>/dev/null; then
     has_apt || fail "$python has no ensurepip module" "install your system's package for Python's venv and pip"
     local release=${python##*/}
     once python "$("$python" -VV)" unpack_python "$release"

@@ -15,9 +15,15 @@ provide_postgres() {
   if [[ -z $server ]]; then
     has_apt || fail "PostgreSQL was not found" \
       "install its server, and set ROSTER_TEST_POSTGRES_BIN to the folder that holds initdb and postgres"
-    [[ $EUID != 0 ]] || fail "PostgreSQL is not installed, and it cannot run from root's cache, since it refuses to run as root" \
-      "apt-get install postgresql"
     fetch_debian postgresql postgresql
+    if [[ $EUID == 0 ]]; then
+      # PostgreSQL refuses root, so the tests run it as `nobody`, who cannot enter root's cache.
+      lent=$(mktemp -d /tmp/roster-postgresql.XXXXXX)
+      trap 'rm -rf "$lent"' EXIT
+      cp -R "$fetched/." "$lent"
+      chmod -R a+rX "$lent"
+      fetched=$lent
+    fi
     server=$(last_of "$fetched"/usr/lib/postgresql/*/bin/postgres)
     [[ -n $server ]] || fail "apt gave no PostgreSQL server" "apt-get install --reinstall postgresql"
     for libraries in "$fetched"/{usr/,}lib/*-linux-*; do

@@ -223,10 +223,14 @@ impl Host {
         self.process.descendant(pid)
     }
 
+    pub fn close_input(&self) {
+        drop(self.input.take());
+    }
+
     /// Closes the connection, and waits for the shim to exit.
     #[track_caller]
     pub fn leave(self) -> Finished {
-        drop(self.input.take());
+        self.close_input();
         self.process.handle().wait_for_exit();
         let end = self
             .inbox

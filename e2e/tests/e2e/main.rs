@@ -1,4 +1,19 @@
 //! The end-to-end tests: one binary, with a module for each area. `scripts/test` runs them.
-#![cfg(target_os = "linux")]
 
+#[cfg(not(target_os = "linux"))]
+compile_error!("the end-to-end tests need Linux; scripts/test says how to run the others");
+
+mod admin;
+mod clients;
+mod commands;
 mod drift;
+mod enrolment;
+mod installs;
+mod launch;
+mod outages;
+mod policy_files;
+mod state_folder;
+mod survivors;
+mod syncing;
+mod trust;
+mod wire;
