@@ -11,6 +11,7 @@ mod enrolment;
 mod installs;
 mod launch;
 mod outages;
+mod permissions;
 mod policy_files;
 mod state_folder;
 mod survivors;

@@ -133,3 +133,17 @@ fn ordinary_values_are_not_taken_for_secrets() {
     ));
     assert_eq!(policy.servers.values().next().unwrap().launch.args.len(), 8);
 }
+
+#[test]
+fn the_documented_example_is_valid_and_reads_back_from_its_canonical_form() {
+    let page =
+        std::fs::read_to_string(concat!(env!("CARGO_MANIFEST_DIR"), "/../docs/policy.md")).unwrap();
+    let policy = yaml(page.split("```").nth(1).unwrap().trim_start_matches("yaml"));
+    assert_eq!(policy.servers.len(), 4);
+    let canonical = serde_json::to_vec(&policy).unwrap();
+    assert_eq!(Policy::read(&canonical, Syntax::Json).unwrap(), policy);
+    assert_eq!(
+        serde_json::from_slice::<Policy>(&canonical).unwrap(),
+        policy
+    );
+}

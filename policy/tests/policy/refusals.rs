@@ -283,3 +283,72 @@ fn input_past_a_limit_is_refused() {
         "2001 tools are more than the limit",
     );
 }
+
+#[test]
+fn a_rule_that_could_not_hold_is_refused() {
+    for (rule, expected) in [
+        ("path: {}", "the rule is empty"),
+        ("path: {deny_paths: []}", "the list is empty"),
+        ("path: {deny_paths: }", "the list is empty"),
+        ("path: {deny_paths: [.env]}", "could never match"),
+        ("path: {allow_paths: ['/a/[b']}", "not a valid glob"),
+        (
+            "path: {matches: '(a'}",
+            "not a valid regular expression: unclosed group",
+        ),
+        ("path: {deny_path: [/a]}", "did you mean `deny_paths`"),
+        ("'a[0]': {one_of: [b]}", "a rule holds for each item"),
+        ("a: {one_of: [b]}, 'a[]': {one_of: [c]}", "duplicate name"),
+    ] {
+        assert_refused(
+            &format!("{FILES}      save: {{access: write, arguments: {{{rule}}}}}\n"),
+            expected,
+        );
+    }
+    assert_refused(
+        &format!("{FILES}      save: {{access: write, varies: [description]}}\n"),
+        "JSON pointer",
+    );
+}
+
+#[test]
+fn an_address_is_secure_fixed_and_free_of_secrets() {
+    for (keys, expected) in [
+        ("url: 'http://example.com/mcp'", "https address"),
+        ("url: 'https://${HOST}/mcp'", "not expanded in a URL's host"),
+        (
+            "url: 'https://example.com${REST}'",
+            "not expanded in a URL's host",
+        ),
+        ("url: 'https://me@example.com'", "no credentials"),
+        (
+            "url: 'https://example.com', headers: {X-Api-Key: abcd1234}",
+            "literal secret",
+        ),
+        (
+            "url: 'https://example.com', headers: {Mcp-Session-Id: a}",
+            "sets this header itself",
+        ),
+        (
+            "url: 'https://example.com', oauth: {client_id: a, client_secret: b}",
+            "literal secret",
+        ),
+        (
+            "url: 'https://example.com', args: [a]",
+            "does not apply to a `url` source",
+        ),
+        (
+            "npm: a, git: 'https://example.com/a.git', version: 1.0.0",
+            "a full commit",
+        ),
+        (
+            "oci: 'ghcr.io/a/b:1', version: '1'",
+            "the tag or digest goes under `version`",
+        ),
+    ] {
+        assert_refused(
+            &format!("servers: {{a: {{{keys}, tools: {{t: read}}}}}}"),
+            expected,
+        );
+    }
+}
