@@ -4,6 +4,7 @@
 
 mod diff;
 mod digest;
+mod draft;
 mod effective;
 mod invite;
 mod lease;
@@ -18,12 +19,16 @@ pub mod wire;
 
 pub use diff::{Change, ChangeKind};
 pub use digest::Digest;
+pub use draft::{Draft, Filling};
 pub use effective::{Denial, VerifiedPolicy};
 pub use invite::{Invite, InviteError};
 pub use lease::{
     KeyError, Lease, LeaseError, Position, PublicKey, SigningKey, Trust, VerifiedLease,
 };
-pub use lock::{Lock, LockFile, Pin, Tree, definition_differences};
+pub use lock::{
+    Integrity, Lock, LockFile, NpmPackage, NpmPlace, NpmTree, Pin, PypiPackage, PypiTree, Stale,
+    Tree, definition_differences,
+};
 pub use model::{
     Access, ArgumentRule, BySystem, Capability, CommandSource, Decision, Launch, Mode, NpmSource,
     Oauth, OciSource, OnChange, Policy, PypiSource, Risk, Server, Settings, Source, ToolRule,

@@ -40,6 +40,14 @@ impl Template {
         Ok(text)
     }
 
+    /// The name and the default of each variable.
+    pub fn variables(&self) -> impl Iterator<Item = (&str, Option<&str>)> {
+        self.parts().into_iter().filter_map(|part| match part {
+            Part::Variable { name, default } => Some((name, default)),
+            Part::Literal(_) => None,
+        })
+    }
+
     pub(crate) fn parts(&self) -> Vec<Part<'_>> {
         split(&self.0).expect("checked on construction")
     }

@@ -1,6 +1,7 @@
 //! Locks: for each pin, the code and the tool definitions that were reviewed.
 
 mod definition;
+mod file;
 mod tree;
 
 use std::collections::BTreeMap;
@@ -9,7 +10,8 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 pub use definition::definition_differences;
-pub use tree::Tree;
+pub use file::Stale;
+pub use tree::{Integrity, NpmPackage, NpmPlace, NpmTree, PypiPackage, PypiTree, Tree};
 
 use crate::{Digest, Launch, ServerName, Source};
 

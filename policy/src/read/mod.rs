@@ -3,6 +3,7 @@
 mod arguments;
 mod cursor;
 mod document;
+mod gaps;
 mod json;
 mod remote;
 mod secret;
@@ -16,8 +17,13 @@ use std::{cell::RefCell, fmt};
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Policy, Server, ServerName, limits};
+use crate::{Draft, Policy, Server, ServerName, limits};
 use cursor::Cursor;
+pub(crate) use {
+    cursor::shown,
+    source::{is_npm_name, is_plain_name, is_python_name},
+    tools::is_tool_name,
+};
 
 /// More faults than this help nobody, and would make the answer as large as the input.
 const MOST_PROBLEMS: usize = 200;
@@ -99,6 +105,22 @@ impl fmt::Display for Problems {
 
 impl std::error::Error for Problems {}
 
+pub(crate) fn draft(bytes: &[u8], syntax: Syntax) -> Result<Draft, Problems> {
+    let mut root = parse(bytes, syntax).map_err(|problem| Problems(vec![problem]))?;
+    let gaps = gaps::bridge(&mut root);
+    let mut draft = Draft::from(judge(&root, String::new(), document::policy)?);
+    for (name, server) in &mut draft.policy.servers {
+        if gaps.versions.contains(name.as_str()) {
+            server.launch.version.clear();
+            draft.unversioned.insert(name.clone());
+        }
+        if gaps.tools.contains(name.as_str()) {
+            server.tools.clear();
+        }
+    }
+    Ok(draft)
+}
+
 fn read<T>(
     bytes: &[u8],
     syntax: Syntax,
@@ -106,8 +128,16 @@ fn read<T>(
     interpret: impl FnOnce(&Cursor<'_>) -> Option<T>,
 ) -> Result<T, Problems> {
     let root = parse(bytes, syntax).map_err(|problem| Problems(vec![problem]))?;
+    judge(&root, path, interpret)
+}
+
+fn judge<T>(
+    root: &tree::Node,
+    path: String,
+    interpret: impl FnOnce(&Cursor<'_>) -> Option<T>,
+) -> Result<T, Problems> {
     let found = RefCell::new(Vec::new());
-    let value = interpret(&Cursor::new(&root, path, &found));
+    let value = interpret(&Cursor::new(root, path, &found));
     let mut problems = found.into_inner();
     match value {
         Some(value) if problems.is_empty() => Ok(value),

@@ -57,7 +57,7 @@ pub fn pin(fields: &Fields<'_>) -> Option<(Source, String)> {
     };
     let version = version(
         scheme,
-        fields.require("version", "pin an exact one, such as `version: 1.4.0`")?,
+        fields.require("version", "pin an exact one, such as `version: 1.4.0`, or have `roster policy lock --fill` write it")?,
     );
     source.zip(version)
 }
@@ -248,7 +248,7 @@ fn program_name(cursor: &Cursor<'_>) -> Option<String> {
     cursor.checked(is_plain_name, "the name of one of the package's programs")
 }
 
-fn is_npm_name(text: &str) -> bool {
+pub fn is_npm_name(text: &str) -> bool {
     // npm reads a name that ends like an archive as a path.
     let is_archive = [".tgz", ".tar", ".tar.gz"]
         .iter()
@@ -263,14 +263,14 @@ fn is_npm_name(text: &str) -> bool {
 }
 
 /// A name that no installer can take for a flag or a path.
-fn is_plain_name(text: &str) -> bool {
+pub fn is_plain_name(text: &str) -> bool {
     text.starts_with(|c: char| c.is_ascii_alphanumeric() || c == '_')
         && text
             .bytes()
             .all(|byte| byte.is_ascii_alphanumeric() || b"._-".contains(&byte))
 }
 
-fn is_python_name(text: &str) -> bool {
+pub fn is_python_name(text: &str) -> bool {
     let is_edge = |c: char| c.is_ascii_alphanumeric();
     let is_archive = [".whl", ".zip", ".tar", ".gz", ".tgz"]
         .iter()

@@ -5,11 +5,11 @@ use std::collections::BTreeMap;
 use super::{
     arguments,
     cursor::{Cursor, all, is_invisible},
+    secret,
 };
 use crate::{Access, Decision, ToolRule, limits};
 
-pub const ADVICE: &str =
-    "list each allowed tool with its access, such as `tools: { search: read }`";
+pub const ADVICE: &str = "list each allowed tool with its access, such as `tools: { search: read }`, or have `roster policy lock --fill` list them";
 
 const LONGEST_NAME: usize = 128;
 
@@ -47,6 +47,14 @@ pub fn tools(cursor: &Cursor<'_>) -> Option<BTreeMap<String, ToolRule>> {
         }
         Some(((*name).to_owned(), rule(entry)?))
     }))
+}
+
+/// Whether [`tools`] would take `name` exactly as it is.
+pub fn is_tool_name(name: &str) -> bool {
+    (1..=LONGEST_NAME).contains(&name.len())
+        && name.trim() == name
+        && !name.contains(|c| c == '*' || c == '?' || is_invisible(c))
+        && !secret::has_credential(name)
 }
 
 fn rule(cursor: &Cursor<'_>) -> Option<ToolRule> {

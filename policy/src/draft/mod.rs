@@ -1,0 +1,114 @@
+//! A policy whose versions and tool lists may still be missing, and the writing of them into it.
+
+mod edit;
+mod outline;
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use encoding_rs::{UTF_8, UTF_16BE, UTF_16LE};
+
+use crate::{Access, Decision, Policy, Problems, ServerName, Syntax, ToolRule, read};
+use edit::{Editor, New};
+
+/// A policy that is valid but for gaps. A missing version or tool list is empty in `policy`.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Draft {
+    /// What is there.
+    pub policy: Policy,
+    /// The servers that need a version.
+    pub unversioned: BTreeSet<ServerName>,
+}
+
+/// What to write into one server's entry.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Filling {
+    /// Its version, if it has none.
+    pub version: Option<String>,
+    /// Tools to add, and whether each is allowed as `read` or else denied.
+    pub tools: BTreeMap<String, bool>,
+}
+
+impl Draft {
+    /// Reads a document in which `tools` may be absent or empty, and `version` absent or `latest`.
+    pub fn read(bytes: &[u8], syntax: Syntax) -> Result<Self, Problems> {
+        read::draft(bytes, syntax)
+    }
+
+    /// Whether a policy can name `tool`.
+    pub fn can_list(tool: &str) -> bool {
+        read::is_tool_name(tool)
+    }
+
+    /// The document with `fillings` written in, and every other byte as it was. There is none if
+    /// the result would mean anything else, as when an anchor shares the place with another entry.
+    pub fn fill(
+        bytes: &[u8],
+        syntax: Syntax,
+        fillings: &BTreeMap<ServerName, Filling>,
+    ) -> Option<Vec<u8>> {
+        let mut expected = Self::read(bytes, syntax).ok()?;
+        let (text, encoding, _) = UTF_8.decode(bytes);
+        let root = outline::parse(&text, syntax)?;
+        let entries: BTreeMap<&str, _> = root.member("servers")?.value.by_name();
+        let mut editor = Editor::new(&text, syntax);
+        for (name, filling) in fillings {
+            expected.take(name, filling)?;
+            // An alias is filled through its anchor.
+            let Some(entry) = entries
+                .get(name.as_str())
+                .filter(|entry| entry.value.is_map())
+            else {
+                continue;
+            };
+            if let Some(version) = &filling.version {
+                let sources = ["npm", "pypi", "oci", "command"];
+                let source = sources.iter().find_map(|key| entry.value.member(key));
+                editor.set(entry, source, "version", New::Text(version))?;
+            }
+            if !filling.tools.is_empty() {
+                let word = |read: &bool| if *read { "read" } else { "deny" };
+                let tools = filling.tools.iter();
+                let tools = tools.map(|(tool, read)| (tool.as_str(), New::Text(word(read))));
+                editor.set(entry, None, "tools", New::Map(tools.collect()))?;
+            }
+        }
+        let has_mark = encoding_rs::Encoding::for_bom(bytes).is_some();
+        let text = format!(
+            "{}{}",
+            if has_mark { "\u{feff}" } else { "" },
+            editor.finish()?
+        );
+        let filled = match encoding {
+            _ if encoding == UTF_16LE => text.encode_utf16().flat_map(u16::to_le_bytes).collect(),
+            _ if encoding == UTF_16BE => text.encode_utf16().flat_map(u16::to_be_bytes).collect(),
+            _ => text.into_bytes(),
+        };
+        (Self::read(&filled, syntax).ok()? == expected).then_some(filled)
+    }
+
+    /// Closes the gaps of one entry.
+    pub fn take(&mut self, name: &ServerName, filling: &Filling) -> Option<()> {
+        let server = self.policy.servers.get_mut(name)?;
+        if let Some(version) = &filling.version {
+            server.launch.version.clone_from(version);
+            self.unversioned.remove(name);
+        }
+        for (tool, read) in &filling.tools {
+            let rule = match read {
+                true => ToolRule::plain(Some(Access::Read), Decision::Allow),
+                false => ToolRule::plain(None, Decision::Deny),
+            };
+            server.tools.insert(tool.clone(), rule);
+        }
+        Some(())
+    }
+}
+
+impl From<Policy> for Draft {
+    fn from(policy: Policy) -> Self {
+        Self {
+            policy,
+            unversioned: BTreeSet::new(),
+        }
+    }
+}
