@@ -4,6 +4,7 @@ mod admin;
 mod console;
 mod enroll;
 mod explain;
+mod lock;
 mod login;
 mod policy;
 mod publish;
@@ -51,7 +52,7 @@ enum Command {
     Status,
     /// Say whether a server or one of its tools is granted, and why
     Explain(explain::Arguments),
-    /// Check and publish a policy file
+    /// Check, lock and publish a policy file
     #[command(subcommand)]
     Policy(policy::Command),
     /// Administer the registry
@@ -75,14 +76,14 @@ fn execute(command: Command, console: Console) -> Result<()> {
         Command::Run { name, args } => shim::run(Home::locate()?, name, args),
         Command::Status => status::run(console),
         Command::Enroll(arguments) => block_on(enroll::run(arguments, console)),
-        Command::Sync(arguments) => block_on(sync::run(arguments, console)),
+        Command::Sync(arguments) => sync::run(arguments, console),
         Command::Explain(arguments) => block_on(explain::run(arguments, console)),
-        Command::Policy(command) => block_on(policy::run(command, console)),
+        Command::Policy(command) => policy::run(command, console),
         Command::Admin(command) => block_on(admin::run(command, console)),
     }
 }
 
-fn block_on(command: impl Future<Output = Result<()>>) -> Result<()> {
+fn block_on<T>(command: impl Future<Output = Result<T>>) -> Result<T> {
     let runtime = crate::runtime()?;
     let outcome = runtime.block_on(command);
     // A name look-up that timed out may still be running.

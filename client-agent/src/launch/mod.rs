@@ -1,10 +1,12 @@
 //! Turns a granted entry into a program that can be started directly, installing it if need be.
 
-mod command;
+pub mod command;
 mod environment;
+pub mod git;
 mod installer;
-mod npm;
-mod pypi;
+mod locked;
+pub mod npm;
+pub mod pypi;
 mod store;
 
 use std::{
@@ -20,13 +22,12 @@ use mcp_roster_policy::{Launch, Lock, Settings, Source};
 use serde::{Deserialize, Serialize};
 
 pub use environment::Environment;
-use installer::Installer;
-pub use installer::{Abandon, Watch};
+pub use installer::{Abandon, Installer, Watch, last_words};
 
 use crate::{
     error::{Error, Result},
     home::Home,
-    sync::Grant,
+    sync::{Grant, locks},
 };
 
 /// All of a policy that decides what runs. When it changes, the server is replaced.
@@ -78,7 +79,7 @@ pub fn prepare(
     watch: &Watch,
     progress: &dyn Fn(String),
 ) -> Result<Program, Setback> {
-    let environment = Environment::of_this_process();
+    let environment = Environment::of_this_process(home)?;
     prepare_in(&environment, home, spec, extra_args, watch, progress)
 }
 
@@ -94,6 +95,7 @@ pub fn prepare_in(
     // Before the install, so that an unset variable is named at once.
     let args = environment.expand_all(&spec.launch.args)?;
     let declared = environment.declare(&spec.launch.env)?;
+    let spec = &spec.with_its_lock(home)?;
     let entry = entry_point(home, spec, environment, watch, progress)?;
     Ok(Program {
         label: spec.launch.to_string(),
@@ -115,8 +117,8 @@ pub fn install(home: &Home, spec: &Spec, progress: &dyn Fn(String)) -> Result<()
     let (_abandon, watch) = Abandon::new();
     entry_point(
         home,
-        spec,
-        &Environment::of_this_process(),
+        &spec.with_its_lock(home).map_err(|setback| setback.error)?,
+        &Environment::of_this_process(home)?,
         &watch,
         progress,
     )
@@ -148,6 +150,19 @@ impl Spec {
         self.lock = Some(lock);
         self
     }
+
+    /// The same, with the lock that it names in hand.
+    fn with_its_lock(&self, home: &Home) -> Result<Self, Setback> {
+        let mut spec = self.clone();
+        if let (Some(digest), None) = (spec.launch.lock, &spec.lock) {
+            let transient = |error| Setback {
+                error,
+                transient: true,
+            };
+            spec.lock = Some(locks::load(home, digest).map_err(transient)?);
+        }
+        Ok(spec)
+    }
 }
 
 impl PartialEq for Spec {
@@ -158,10 +173,17 @@ impl PartialEq for Spec {
 
 impl Program {
     pub fn spawn(&self) -> Result<Tree> {
+        self.spawn_with(|launch| launch)
+    }
+
+    /// As [`Program::spawn`], once `adjust` has had its say on the folder, variables and stderr.
+    pub fn spawn_with(&self, adjust: impl FnOnce(tree::Launch) -> tree::Launch) -> Result<Tree> {
         let launch = tree::Launch::new(&self.path)
             .args(&self.args)
             .envs(self.env.iter().cloned());
-        launch.spawn().map_err(Error::file("start", &self.path))
+        adjust(launch)
+            .spawn()
+            .map_err(Error::file("start", &self.path))
     }
 }
 

@@ -53,6 +53,14 @@ impl LockFile {
         Ok(file)
     }
 
+    /// Drops every lock that is not for one of the pins of `policy`.
+    pub fn keep_those_of(&mut self, policy: &Policy) {
+        let fitting = policy.servers.iter().filter_map(|(name, server)| {
+            Some((name.clone(), vec![self.get(name, &server.launch)?.clone()]))
+        });
+        self.servers = fitting.collect();
+    }
+
     /// Every way in which this is not the lock file of `policy`.
     pub fn staleness(&self, policy: &Policy) -> Vec<Stale> {
         let held = |name| self.servers.get(name).map_or(0, Vec::len);
@@ -126,6 +134,14 @@ impl Lock {
         holds_pin
             .then_some(())
             .ok_or_else(|| "its `tree` does not hold what its `pin` names".to_owned())
+    }
+}
+
+impl Stale {
+    /// The server that it is about.
+    pub fn server(&self) -> &ServerName {
+        let (Self::Unlocked(name) | Self::Moved(name) | Self::Unused(name)) = self;
+        name
     }
 }
 

@@ -2,6 +2,7 @@
 
 mod definition;
 mod file;
+mod naming;
 mod tree;
 
 use std::collections::BTreeMap;
