@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use mcp_roster_policy::{LockFile, Policy, Problem, Problems, Stale, Syntax, limits};
+use mcp_roster_policy::{Draft, LockFile, Policy, Problem, Problems, Stale, Syntax, limits};
 use reqwest::Method;
 use serde_json::json;
 
@@ -85,6 +85,12 @@ pub fn run(command: Command, console: Console) -> Result<()> {
             .await
         }),
     }
+}
+
+/// The policy in `file`, which may still lack what `lock --fill` writes.
+pub fn draft(file: &Path, console: Console) -> Result<Draft> {
+    let bytes = text::read_bytes(file, limits::POLICY_BYTES)?;
+    Draft::read(&bytes, syntax(file)).map_err(|problems| invalid(file, problems, console))
 }
 
 pub fn syntax(file: &Path) -> Syntax {

@@ -8,7 +8,7 @@ use mcp_roster_policy::{CommandSource, Digest, Lock, Tree};
 use super::{EntryPoint, Environment, locked};
 use crate::error::{Error, Result};
 
-pub fn locate(
+pub(super) fn locate(
     command: &CommandSource,
     lock: Option<&Lock>,
     environment: &Environment,

@@ -120,7 +120,7 @@ fn lock_one(
     };
     let mut varies = inspect::Varies::new();
     if job.work != Work::None {
-        let spec = Spec::new(&server.launch, settings).locked(Arc::new(lock.clone()));
+        let spec = Spec::new(job.name, &server.launch, settings).locked(Arc::new(lock.clone()));
         // With the user's own variables, which the installer may need to sign in.
         launch::install(home, &spec, progress)?;
         let offer = inspect::inspect(home, &spec, options.real_credentials, progress)?;

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use mcp_roster_policy::{Denial, Position, Server, ServerName, Settings, VerifiedPolicy};
+use mcp_roster_policy::{Denial, Mode, Position, Server, ServerName, Settings, VerifiedPolicy};
 
 use super::{Device, journal::Journal};
 use crate::{
@@ -29,6 +29,7 @@ pub struct Standing {
 /// A verified policy's word that a server may run, for as long as its lease holds.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Grant {
+    pub name: ServerName,
     pub server: Arc<Server>,
     pub settings: Settings,
     pub revision: u64,
@@ -97,6 +98,7 @@ impl Standing {
         })?;
         let device = self.device.as_ref().map_err(Clone::clone)?;
         Ok(Grant {
+            name: name.clone(),
             server: Arc::new(server),
             settings: policy.settings().clone(),
             revision,
@@ -200,6 +202,11 @@ impl Standing {
 }
 
 impl Grant {
+    /// Whether the host gets to see and call `tool`. In audit mode that is every tool.
+    pub fn exposes(&self, tool: &str) -> bool {
+        self.settings.mode == Mode::Audit || self.server.allows(tool)
+    }
+
     /// Refuses a tool that the entry does not allow.
     pub fn permit_tool(&self, name: &ServerName, tool: &str) -> Result<()> {
         if self.server.allows(tool) {

@@ -49,7 +49,7 @@ enum Bin {
     Many(BTreeMap<String, String>),
 }
 
-pub fn install(
+pub(super) fn install(
     installer: &Installer<'_>,
     environment: &Environment,
     source: &NpmSource,

@@ -19,7 +19,7 @@ found = {n[:-4] if n.endswith('.exe') else n: v for n, v in found.items()}
 found.update({e.name: e.value for e in d.entry_points if e.group == 'console_scripts'})
 print(json.dumps(found))";
 
-pub fn install(
+pub(super) fn install(
     installer: &Installer<'_>,
     environment: &Environment,
     source: &PypiSource,

@@ -3,7 +3,7 @@
 use std::{
     collections::{BTreeMap, HashSet},
     fs::File,
-    io::{Read, Seek, SeekFrom, Write},
+    io::{Read, Seek, SeekFrom},
     sync::mpsc::{self, Receiver, RecvTimeoutError, Sender},
     thread,
     time::{Duration, Instant},
@@ -63,7 +63,7 @@ impl<'a> Session<'a> {
         let tree = stage.spawn()?;
         let (outgoing, unsent) = mpsc::channel::<Value>();
         let (received, incoming) = mpsc::sync_channel(1);
-        let (mut input, output) = (tree.input, tree.output);
+        let (input, output) = (tree.input, tree.output);
         // A server that reads nothing must not hold up the deadline.
         thread::spawn(move || {
             unsent
@@ -249,7 +249,7 @@ impl<'a> Session<'a> {
                 self.send(json!({"id": id, "result": {"roots": [{"uri": root}]}}));
             }
             (Some(_), Some(id)) => {
-                let error = json!({"code": code::METHOD_NOT_FOUND, "message": "this client only lists tools"});
+                let error = json!({"code": code::UNKNOWN_METHOD, "message": "this client only lists tools"});
                 self.send(json!({"id": id, "error": error}));
             }
             _ => {}

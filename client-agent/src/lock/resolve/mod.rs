@@ -6,13 +6,15 @@ mod pypi;
 use std::{collections::BTreeMap, fs};
 
 use mcp_roster_platform::system;
-use mcp_roster_policy::{BySystem, CommandSource, Digest, Launch, Settings, Source, Tree};
+use mcp_roster_policy::{
+    BySystem, CommandSource, Digest, Launch, OciSource, Settings, Source, Tree,
+};
 
 use super::Date;
 use crate::{
     error::{Error, Result},
     home::Home,
-    launch::{Abandon, Environment, Installer, Setback, command, git},
+    launch::{Abandon, Environment, Installer, Setback, command, git, oci},
 };
 
 pub struct Resolved {
@@ -73,6 +75,7 @@ pub fn resolve(
         Source::Npm(source) => npm::resolve(&request, source).map_err(unresolved),
         Source::Pypi(source) => pypi::resolve(&request, source).map_err(unresolved),
         Source::Command(source) => hash(&request, source, current),
+        Source::Oci(source) => image(&request, source).map_err(unresolved),
         Source::Url(_) => Ok(Resolved {
             version,
             tree: None,
@@ -82,6 +85,18 @@ pub fn resolve(
             Error::failure("this version of roster cannot lock its source").hint("upgrade roster"),
         ),
     }
+}
+
+/// With no version, the digest of `latest` becomes the version.
+fn image(request: &Request<'_>, source: &OciSource) -> Result<Resolved, Setback> {
+    let given = Some(request.version).filter(|version| !version.is_empty());
+    let tag = given.unwrap_or("latest");
+    let digest = oci::resolve_digest(request.installer, request.environment, source, tag)?;
+    Ok(Resolved {
+        version: given.map_or_else(|| format!("sha256:{digest}"), str::to_owned),
+        tree: Some(Tree::Oci(digest)),
+        warnings: Vec::new(),
+    })
 }
 
 /// A script is the same file on every system. A compiled program is known only for this one.

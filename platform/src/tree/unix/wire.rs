@@ -62,6 +62,10 @@ pub fn send_launch(mut socket: &UnixStream, launch: &Launch) -> io::Result<()> {
     if let Some(path) = &launch.stderr_file {
         put_text(&mut message, path.as_os_str());
     }
+    put_number(&mut message, launch.cleanup.len());
+    for argument in &launch.cleanup {
+        put_text(&mut message, argument);
+    }
     socket.write_all(&message)
 }
 
@@ -87,6 +91,9 @@ pub fn receive_launch(socket: &UnixStream) -> io::Result<Launch> {
     launch.stderr_to_output = take_number(message)? != 0;
     if take_number(message)? != 0 {
         launch.stderr_file = Some(take_text(message)?.into());
+    }
+    for _ in 0..take_number(message)? {
+        launch.cleanup.push(take_text(message)?);
     }
     Ok(launch)
 }
