@@ -5,6 +5,7 @@ mod clock;
 mod error;
 mod home;
 mod launch;
+mod lock;
 mod mcp;
 mod network;
 mod registry;

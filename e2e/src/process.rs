@@ -210,7 +210,7 @@ impl Handle {
         line.split_terminator('\0').map(str::to_owned).collect()
     }
 
-    fn open(pid: u32) -> Self {
+    pub(crate) fn open(pid: u32) -> Self {
         let pidfd = match pidfd_open(Pid::from_raw(pid as i32).unwrap(), PidfdFlags::empty()) {
             Ok(pidfd) => Some(Arc::new(pidfd)),
             // Which of these a process that is being reaped gives depends on the kernel.

@@ -101,6 +101,14 @@ impl Environment {
             .collect()
     }
 
+    pub fn value(&self, name: &str) -> Option<&str> {
+        get(&self.0, name).and_then(OsStr::to_str)
+    }
+
+    pub fn set(&mut self, name: &str, value: &str) {
+        set(&mut self.0, name.into(), value.into());
+    }
+
     /// The first of `names` on `PATH`.
     pub fn find(&self, names: &[&str]) -> Result<PathBuf> {
         let path = get(&self.0, "PATH").unwrap_or_default();

@@ -18,3 +18,8 @@ mod survivors;
 mod syncing;
 mod trust;
 mod wire;
+mod containers;
+mod lock_delivery;
+mod network;
+mod sign_in;
+mod store;

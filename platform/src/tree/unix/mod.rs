@@ -86,13 +86,14 @@ pub struct Supervisor {
 
 impl Supervisor {
     /// Returns the child's status once the tree is gone.
-    pub fn run(mut self) -> io::Result<ExitStatus> {
+    pub fn run(mut self, launch: &Launch) -> io::Result<ExitStatus> {
         let keeper = Pid::from_child(&self.keeper);
         let record = kernel::find(keeper);
         wait_without_reaping(keeper);
         let report = wire::receive_report(&self.socket);
         if !report.is_tree_gone {
             self.kill_abandoned(keeper, record);
+            launch.clean_up();
         }
         // Fails if the host left SIGCHLD ignored, and then there is nothing to reap.
         let _ = self.keeper.wait();
