@@ -11,8 +11,8 @@ mod host;
 mod machine;
 mod request;
 mod server;
-#[cfg(test)]
-mod simulation;
+#[cfg(any(test, feature = "fuzzing"))]
+pub mod simulation;
 mod supervisor;
 #[cfg(test)]
 mod tests;
