@@ -191,13 +191,31 @@ fn parse(bytes: &[u8], syntax: Syntax) -> Result<tree::Node, Problem> {
         ));
     }
     let root = match syntax {
-        Syntax::Yaml => yaml::parse(&text)?,
-        Syntax::Json => json::parse(&text)?,
+        Syntax::Yaml => yaml::parse(&text),
+        Syntax::Json => json::parse(&text),
     };
+    let root = root.map_err(|problem| pasted(&text, syntax).unwrap_or(problem))?;
     root.ok_or_else(|| {
         Problem::at(
             None,
             "the document is empty; to allow no server at all, write `servers: {}`",
         )
+    })
+}
+
+/// A cause of a syntax error that comes with pasting, is hard to see, and that parsers do not name.
+fn pasted(text: &str, syntax: Syntax) -> Option<Problem> {
+    text.lines().zip(1..).find_map(|(line, number)| {
+        let indent = &line[..line.len() - line.trim_start().len()];
+        let cause = if line.starts_with("```") {
+            "this is a Markdown code fence; remove it and the one that closes it"
+        } else if indent.contains('\u{a0}') || line.contains(":\u{a0}") {
+            "there is a no-break space here, as in text copied from a web page; retype it as a space"
+        } else if syntax == Syntax::Yaml && line.starts_with('\t') && !text.trim_start().starts_with('{') {
+            "this line is indented with a tab, which YAML does not allow; use spaces"
+        } else {
+            return None;
+        };
+        Some(Problem::at(Some(number), cause))
     })
 }

@@ -249,6 +249,18 @@ fn every_fault_is_reported_at_once_in_order() {
 fn an_empty_or_broken_document_is_never_an_empty_policy() {
     assert_refused("# nothing\n", "the document is empty");
     assert_refused("servers:\n", "write `servers: {}`");
+    assert_refused(
+        &format!("```yaml\n{FILES}```\n"),
+        "line 1: this is a Markdown code fence",
+    );
+    assert_refused(
+        &FILES.replace("version: ", "version:\u{a0}"),
+        "line 4: there is a no-break space",
+    );
+    assert_refused(
+        &FILES.replace("  ", "\t"),
+        "line 2: this line is indented with a tab",
+    );
     assert_refused("servers: {}\n---\nservers: {}\n", "second YAML document");
     assert_refused(&FILES.replace('"', ""), "starts with `@` in quotes");
     assert!(
