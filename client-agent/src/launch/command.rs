@@ -5,25 +5,51 @@ use std::{fs, path::PathBuf};
 use mcp_roster_platform::system;
 use mcp_roster_policy::{CommandSource, Digest, Lock, Tree};
 
-use super::{EntryPoint, Environment};
+use super::{EntryPoint, Environment, locked};
 use crate::error::{Error, Result};
 
-pub fn locate(
+pub(super) fn locate(
     command: &CommandSource,
     lock: Option<&Lock>,
     environment: &Environment,
 ) -> Result<EntryPoint> {
-    let missing = |what: &str| {
+    let program = find(command, environment)?;
+    let approved = match (&command.sha256, locked::tree(lock)?) {
+        (Some(digests), _) => Some(("policy", digests)),
+        (None, Some(Tree::Command(digests))) => Some(("lock", digests)),
+        (None, _) => None,
+    };
+    if let Some((document, digests)) = approved {
+        let expected = digests.on(system::NAME).ok_or_else(|| {
+            Error::failure(format_args!(
+                "the {document} gives no `sha256` for {}",
+                system::NAME
+            ))
+            .hint("ask your admin to add one, or to run `roster policy lock` on this system too")
+        })?;
+        let found = Digest::of(fs::read(&program).map_err(Error::file("read", &program))?);
+        if found != *expected {
+            return Err(Error::refused(format_args!("{} is not the approved program: its SHA-256 is {found}, and the {document} says {expected}", program.display()))
+                .hint("install the approved version"));
+        }
+    }
+    Ok(EntryPoint {
+        program,
+        script: None,
+        search_path: Vec::new(),
+        runtime: None,
+    })
+}
+
+/// The program's file, whatever it holds.
+pub fn find(command: &CommandSource, environment: &Environment) -> Result<PathBuf> {
+    let written = command.program.on(system::NAME).ok_or_else(|| {
         Error::failure(format_args!(
-            "the policy gives no `{what}` for {}",
+            "the policy gives no `command` for {}",
             system::NAME
         ))
         .hint("ask your admin to add one")
-    };
-    let written = command
-        .program
-        .on(system::NAME)
-        .ok_or_else(|| missing("command"))?;
+    })?;
     let program = if written.contains(['/', '\\']) {
         PathBuf::from(written)
     } else {
@@ -35,22 +61,5 @@ pub fn locate(
                 .hint("install it there, or ask your admin where it comes from"),
         );
     }
-    let locked = match lock.and_then(|lock| lock.tree.as_ref()) {
-        Some(Tree::Command(digests)) => Some(digests),
-        _ => None,
-    };
-    if let Some(digests) = locked.or(command.sha256.as_ref()) {
-        let expected = digests.on(system::NAME).ok_or_else(|| missing("sha256"))?;
-        let found = Digest::of(fs::read(&program).map_err(Error::file("read", &program))?);
-        if found != *expected {
-            return Err(Error::refused(format_args!("{} is not the approved program: its SHA-256 is {found}, and the policy says {expected}", program.display()))
-                .hint("install the approved version"));
-        }
-    }
-    Ok(EntryPoint {
-        program,
-        script: None,
-        search_path: Vec::new(),
-        runtime: None,
-    })
+    Ok(program)
 }

@@ -1,11 +1,25 @@
 //! The end-to-end tests: one binary, with a module for each area. `scripts/test` runs them.
-#![cfg(target_os = "linux")]
 
+#[cfg(not(target_os = "linux"))]
+mod admin;
+mod clients;
+mod commands;
 mod containers;
 mod drift;
+mod enrolment;
 mod everything;
+mod installs;
+mod launch;
 mod lock_delivery;
 mod network;
+mod outages;
+mod permissions;
+mod policy_files;
 mod remote;
 mod sign_in;
+mod state_folder;
 mod store;
+mod survivors;
+mod syncing;
+mod trust;
+mod wire;

@@ -3,6 +3,7 @@
 mod arguments;
 mod cursor;
 mod document;
+mod gaps;
 mod json;
 mod locks;
 mod remote;
@@ -17,8 +18,13 @@ use std::{cell::RefCell, fmt};
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Policy, Server, ServerName, limits};
+use crate::{Draft, Policy, Server, ServerName, limits};
 use cursor::Cursor;
+pub(crate) use {
+    cursor::shown,
+    source::{is_npm_name, is_plain_name, is_python_name},
+    tools::is_tool_name,
+};
 
 /// More faults than this help nobody, and would make the answer as large as the input.
 const MOST_PROBLEMS: usize = 200;
@@ -123,6 +129,22 @@ impl fmt::Display for Problems {
 
 impl std::error::Error for Problems {}
 
+pub(crate) fn draft(bytes: &[u8], syntax: Syntax) -> Result<Draft, Problems> {
+    let mut root = parse(bytes, syntax).map_err(|problem| Problems(vec![problem]))?;
+    let gaps = gaps::bridge(&mut root);
+    let mut draft = Draft::from(judge(&root, String::new(), document::policy)?);
+    for (name, server) in &mut draft.policy.servers {
+        if gaps.versions.contains(name.as_str()) {
+            server.launch.version.clear();
+            draft.unversioned.insert(name.clone());
+        }
+        if gaps.tools.contains(name.as_str()) {
+            server.tools.clear();
+        }
+    }
+    Ok(draft)
+}
+
 fn read<T>(
     bytes: &[u8],
     syntax: Syntax,
@@ -130,8 +152,16 @@ fn read<T>(
     interpret: impl FnOnce(&Cursor<'_>) -> Option<T>,
 ) -> Result<T, Problems> {
     let root = parse(bytes, syntax).map_err(|problem| Problems(vec![problem]))?;
+    judge(&root, path, interpret)
+}
+
+fn judge<T>(
+    root: &tree::Node,
+    path: String,
+    interpret: impl FnOnce(&Cursor<'_>) -> Option<T>,
+) -> Result<T, Problems> {
     let found = RefCell::new(Vec::new());
-    let value = interpret(&Cursor::new(&root, path, &found));
+    let value = interpret(&Cursor::new(root, path, &found));
     let mut problems = found.into_inner();
     match value {
         Some(value) if problems.is_empty() => Ok(value),
@@ -161,13 +191,31 @@ fn parse(bytes: &[u8], syntax: Syntax) -> Result<tree::Node, Problem> {
         ));
     }
     let root = match syntax {
-        Syntax::Yaml => yaml::parse(&text)?,
-        Syntax::Json => json::parse(&text)?,
+        Syntax::Yaml => yaml::parse(&text),
+        Syntax::Json => json::parse(&text),
     };
+    let root = root.map_err(|problem| pasted(&text, syntax).unwrap_or(problem))?;
     root.ok_or_else(|| {
         Problem::at(
             None,
             "the document is empty; to allow no server at all, write `servers: {}`",
         )
+    })
+}
+
+/// A cause of a syntax error that comes with pasting, is hard to see, and that parsers do not name.
+fn pasted(text: &str, syntax: Syntax) -> Option<Problem> {
+    text.lines().zip(1..).find_map(|(line, number)| {
+        let indent = &line[..line.len() - line.trim_start().len()];
+        let cause = if line.starts_with("```") {
+            "this is a Markdown code fence; remove it and the one that closes it"
+        } else if indent.contains('\u{a0}') || line.contains(":\u{a0}") {
+            "there is a no-break space here, as in text copied from a web page; retype it as a space"
+        } else if syntax == Syntax::Yaml && line.starts_with('\t') && !text.trim_start().starts_with('{') {
+            "this line is indented with a tab, which YAML does not allow; use spaces"
+        } else {
+            return None;
+        };
+        Some(Problem::at(Some(number), cause))
     })
 }

@@ -58,6 +58,10 @@ pub fn send_launch(mut socket: &UnixStream, launch: &Launch) -> io::Result<()> {
         put_text(&mut message, folder.as_os_str());
     }
     put_number(&mut message, launch.stderr_to_output.into());
+    put_number(&mut message, launch.stderr_file.is_some().into());
+    if let Some(path) = &launch.stderr_file {
+        put_text(&mut message, path.as_os_str());
+    }
     put_number(&mut message, launch.cleanup.len());
     for argument in &launch.cleanup {
         put_text(&mut message, argument);
@@ -85,6 +89,9 @@ pub fn receive_launch(socket: &UnixStream) -> io::Result<Launch> {
         launch.folder = Some(take_text(message)?.into());
     }
     launch.stderr_to_output = take_number(message)? != 0;
+    if take_number(message)? != 0 {
+        launch.stderr_file = Some(take_text(message)?.into());
+    }
     for _ in 0..take_number(message)? {
         launch.cleanup.push(take_text(message)?);
     }
