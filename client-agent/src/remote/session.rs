@@ -188,7 +188,6 @@ impl Session {
     /// Lets the server free what the session holds.
     pub async fn close(&self) {
         if self.id.get().is_some() && !self.has_ended() {
-            self.end("the bridge closed the session".into());
             let url = &self.endpoint.settings().url;
             let _ = self
                 .endpoint

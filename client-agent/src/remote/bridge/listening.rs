@@ -93,9 +93,7 @@ impl Bridge {
                 // A server with no route for GET also says 404, so only a stream that was once
                 // open shows that the session is lost.
                 Err(failure) if has_opened && session.is_lost(&failure) => return,
-                Err(Failure::Rejected(rejection))
-                    if rejection.is_final() && bookmark.last_id.is_none() =>
-                {
+                Err(Failure::Rejected(rejection)) if rejection.is_final() && !has_opened => {
                     return;
                 }
                 Err(failure) => {
