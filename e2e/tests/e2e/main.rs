@@ -4,4 +4,6 @@
 mod containers;
 mod drift;
 mod lock_delivery;
+mod network;
+mod sign_in;
 mod store;
