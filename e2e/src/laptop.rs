@@ -101,22 +101,26 @@ impl Laptop {
         process.finish()
     }
 
-    /// Waits for the installs that are running in the background to end, however they do.
+    /// The processes that are installing in the background. They are no shim's descendants.
+    pub fn installers(&self) -> Vec<Handle> {
+        let home = format!("HOME={}\0", self.home().display());
+        let has = |pid: u32, file, text: &str| {
+            fs::read_to_string(format!("/proc/{pid}/{file}")).is_ok_and(|it| it.contains(text))
+        };
+        let processes = fs::read_dir("/proc").unwrap().flatten();
+        processes
+            .filter_map(|process| process.file_name().to_str()?.parse().ok())
+            .filter(|&pid| {
+                has(pid, "cmdline", "\0internal-install\0") && has(pid, "environ", &home)
+            })
+            .map(Handle::open)
+            .collect()
+    }
+
+    /// Waits for those to end, however they do.
     #[track_caller]
     pub fn wait_for_installs(&self) {
-        let home = format!("HOME={}\0", self.home().display());
-        let has = |process: &Path, file, text: &str| {
-            fs::read_to_string(process.join(file)).is_ok_and(|content| content.contains(text))
-        };
-        for process in fs::read_dir("/proc").unwrap().flatten() {
-            let Ok(pid) = process.file_name().to_string_lossy().parse() else {
-                continue;
-            };
-            let process = process.path();
-            if has(&process, "cmdline", "\0internal-install\0") && has(&process, "environ", &home) {
-                Handle::open(pid).wait_for_exit();
-            }
-        }
+        self.installers().iter().for_each(Handle::wait_for_exit);
     }
 
     /// A host that has finished its handshake with `roster run NAME`.
