@@ -39,7 +39,7 @@ fn lock_that_cannot_be_had_refuses_the_launch() {
     assert_contains!(refusal(&laptop), "its lock is not on this machine yet");
     org.front().set(Behaviour::Substitute {
         route: "/v1/blobs",
-        body: locked_policy("forged")["locks"]["servers"]["files"][0].take(),
+        body: locked_policy("forged")["locks"]["servers"]["files"][0].to_string(),
     });
     assert_contains!(refusal(&laptop), "not the lock that the policy names");
     assert!(stub::starts(&laptop).is_empty());
