@@ -87,6 +87,11 @@ fn container_is_removed_through_the_engine_however_its_server_ends() {
     host.call("misbehave", json!({"how": "crash"})).unwrap_err();
     crashed.wait_for_exit();
 
+    let unkept = engine.container_of(&host);
+    // The shim's only child is the keeper.
+    host.process.descendants()[0].kill();
+    unkept.wait_for_exit();
+
     let revoked = engine.container_of(&host);
     org.admin.remove("docs");
     revoked.wait_for_exit();

@@ -122,7 +122,7 @@ fn shim_that_cannot_install_starts_its_server_once_a_terminal_has() {
     laptop.roster(&["sync", "--install"]).exits(0);
     host.next_server();
     stub::assert_serves(&host);
-    assert_eq!(host.leave().stderr.matches("was not found").count(), 1);
+    assert_eq!(host.leave().stderr.matches("installing").count(), 1);
 }
 
 #[test]

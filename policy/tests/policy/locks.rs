@@ -1,4 +1,6 @@
-use mcp_roster_policy::{Policy, Syntax};
+use mcp_roster_policy::{
+    Denial, Digest, Lease, Policy, Position, SigningKey, Syntax, Trust, VerifiedPolicy,
+};
 
 use crate::{FILES, yaml};
 
@@ -40,4 +42,40 @@ fn each_fault_in_locks_gets_one_error() {
         let words = problems.expect_err(&locks).to_string();
         assert!(words.contains(expected) && !words.contains('\n'), "{words}");
     }
+}
+
+#[test]
+fn a_number_in_a_definition_is_read_exactly() {
+    let numbers = Vec::from_iter((1..200).map(|n| 1e30 / f64::from(n)));
+    let locks = LOCKS.replace(
+        "{name: read_text_file}",
+        &serde_json::to_string(&numbers).unwrap(),
+    );
+    let policy = serde_json::json!(yaml(&format!("{FILES}{locks}")));
+    let read = &policy["locks"]["servers"]["files"][0]["tools"]["read_text_file"][0];
+    assert!(*read == serde_json::json!(numbers));
+}
+
+#[test]
+fn a_machine_denies_an_entry_that_lacks_a_required_lock() {
+    let unlocked = "  bare: {pypi: bare, version: 1, tools: {t: read}}\n";
+    let mut policy = yaml(&format!(
+        "settings: {{require_locks: true}}\n{FILES}{unlocked}{LOCKS}"
+    ));
+    policy.name_locks(&Policy::default());
+    let key = SigningKey::from_pkcs8(&SigningKey::generate().unwrap()).unwrap();
+    let (blob, position) = (
+        policy.effective(),
+        Position {
+            epoch: 1,
+            revision: 1,
+            generation: 1,
+        },
+    );
+    let token = key.sign(&Lease::new("r", "d", position, Digest::of(&blob), 0..1));
+    let lease = Trust::new("r", "d", key.public().clone()).verify(&token.unwrap(), None);
+    let verified = VerifiedPolicy::new(lease.unwrap(), blob).unwrap();
+    let entry = |name: &str| verified.server(&name.parse().unwrap());
+    assert!(entry("files").is_ok());
+    assert_eq!(entry("bare"), Err(Denial::Unlocked));
 }
