@@ -91,6 +91,7 @@ fn container_is_removed_through_the_engine_however_its_server_ends() {
     // The shim's only child is the keeper.
     host.process.descendants()[0].kill();
     unkept.wait_for_exit();
+    host.process.wait_for_log(" as process ", 3);
 
     let revoked = engine.container_of(&host);
     org.admin.remove("docs");
