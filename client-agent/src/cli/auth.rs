@@ -84,7 +84,7 @@ pub async fn run(arguments: Arguments, console: Console) -> Result<()> {
 async fn find(home: &Home, arguments: &Arguments, console: Console) -> Result<Server> {
     let name = &arguments.name;
     let launch = if let Some(file) = &arguments.policy {
-        let entry = policy::read(file, console)?.servers.remove(name);
+        let entry = policy::draft(file, console)?.policy.servers.remove(name);
         let entry = entry.ok_or_else(|| {
             Error::bad_input(format_args!("{} has no server `{name}`", file.display()))
                 .hint("give one of the names under `servers`")

@@ -5,6 +5,7 @@ mod auth;
 mod console;
 mod enroll;
 mod explain;
+mod lock;
 mod login;
 mod policy;
 mod publish;
@@ -54,7 +55,7 @@ enum Command {
     Explain(explain::Arguments),
     /// Sign in to a remote server, or out of it
     Auth(auth::Arguments),
-    /// Check and publish a policy file
+    /// Check, lock and publish a policy file
     #[command(subcommand)]
     Policy(policy::Command),
     /// Administer the registry
@@ -88,7 +89,7 @@ fn execute(command: Command, console: Console) -> Result<()> {
         Command::Sync(arguments) => sync::run(arguments, console),
         Command::Explain(arguments) => block_on(explain::run(arguments, console)),
         Command::Auth(arguments) => block_on(auth::run(arguments, console)),
-        Command::Policy(command) => block_on(policy::run(command, console)),
+        Command::Policy(command) => policy::run(command, console),
         Command::Admin(command) => block_on(admin::run(command, console)),
     }
 }

@@ -2,17 +2,18 @@
 
 use std::path::{Path, PathBuf};
 
-use mcp_roster_policy::{Policy, Problem, Syntax, limits};
+use mcp_roster_policy::{Draft, LockFile, Policy, Problem, Problems, Stale, Syntax, limits};
 use reqwest::Method;
 use serde_json::json;
 
 use super::{
+    block_on,
     console::{Console, count},
     publish::Base,
 };
 use crate::{
     error::{Error, Result},
-    text,
+    lock, text,
 };
 
 #[derive(clap::Subcommand)]
@@ -22,17 +23,20 @@ pub enum Command {
         /// A YAML or JSON file, or `-` for stdin
         file: PathBuf,
     },
-    /// Publish a policy file in place of the policy in force
+    /// Fix each server's code and tool definitions in `roster.lock`; starts the servers
+    Lock(super::lock::Arguments),
+    /// Publish a policy file, with the `roster.lock` beside it, in place of the policy in force
     Apply {
         /// A YAML or JSON file, or `-` for stdin
         file: PathBuf,
     },
 }
 
-pub async fn run(command: Command, console: Console) -> Result<()> {
+pub fn run(command: Command, console: Console) -> Result<()> {
     match command {
         Command::Check { file } => {
-            let policy = read(&file, console)?;
+            let (mut policy, stale) = read(&file, console)?;
+            policy.locks = None;
             let tools: usize = policy
                 .servers
                 .values()
@@ -50,13 +54,26 @@ pub async fn run(command: Command, console: Console) -> Result<()> {
                 count(tools, "allowed tool")
             );
             console.print(
-                &json!({"valid": true, "errors": [], "policy": policy}),
+                &json!({"valid": true, "errors": [], "stale": stale, "policy": policy}),
                 words,
             );
             Ok(())
         }
-        Command::Apply { file } => {
-            let policy = read(&file, console)?;
+        Command::Lock(arguments) => super::lock::run(arguments, console),
+        Command::Apply { file } => block_on(async {
+            let (policy, stale) = read(&file, console)?;
+            let moved = stale
+                .iter()
+                .filter(|reason| matches!(reason, Stale::Moved(_)));
+            let moved: Vec<String> = moved
+                .map(|reason| format!("`{}`", reason.server()))
+                .collect();
+            if !moved.is_empty() {
+                console.confirm(format_args!(
+                    "This lets {} run without a lock",
+                    moved.join(", ")
+                ))?;
+            }
             let base = Base::fetch().await?;
             base.publish(
                 &policy,
@@ -66,23 +83,81 @@ pub async fn run(command: Command, console: Console) -> Result<()> {
                 console,
             )
             .await
-        }
+        }),
     }
 }
 
-pub fn read(file: &Path, console: Console) -> Result<Policy> {
+/// The policy in `file`, which may still lack what `lock --fill` writes.
+pub fn draft(file: &Path, console: Console) -> Result<Draft> {
+    let bytes = text::read_bytes(file, limits::POLICY_BYTES)?;
+    Draft::read(&bytes, syntax(file)).map_err(|problems| invalid(file, problems, console))
+}
+
+pub fn syntax(file: &Path) -> Syntax {
     let is_json = file.extension().is_some_and(|extension| {
         ["json", "jsonc"]
             .iter()
             .any(|known| extension.eq_ignore_ascii_case(known))
     });
-    let syntax = if is_json { Syntax::Json } else { Syntax::Yaml };
-    Policy::read(&text::read_bytes(file, limits::POLICY_BYTES)?, syntax).map_err(|problems| {
-        let message = format!("{} is not a valid policy:\n{problems}", file.display());
-        console.print(
-            &json!({"valid": false, "errors": Vec::<Problem>::from(problems)}),
-            "",
-        );
-        Error::bad_input(message)
-    })
+    if is_json { Syntax::Json } else { Syntax::Yaml }
+}
+
+pub fn invalid(file: &Path, problems: Problems, console: Console) -> Error {
+    let message = format!("{} is not a valid policy:\n{problems}", file.display());
+    console.print(
+        &json!({"valid": false, "errors": Vec::<Problem>::from(problems)}),
+        "",
+    );
+    Error::bad_input(message)
+}
+
+/// The lock file beside `file`, if there is one.
+pub fn lock_file(file: &Path, policy: &Policy) -> Result<Option<LockFile>> {
+    let Some(path) = lock::file::beside(file) else {
+        return Ok(None);
+    };
+    let locks = lock::file::read(&path)?;
+    if locks.is_some() && policy.locks.is_some() {
+        return Err(Error::bad_input(format_args!(
+            "{} has `locks` of its own, and {} is beside it",
+            file.display(),
+            path.display()
+        ))
+        .hint("keep one of the two"));
+    }
+    Ok(locks)
+}
+
+pub fn stale(file: &Path, reasons: &[Stale]) -> Error {
+    let reasons: Vec<String> = reasons.iter().map(Stale::to_string).collect();
+    Error::refused(format_args!(
+        "roster.lock is stale:\n{}",
+        reasons.join("\n")
+    ))
+    .hint(format_args!("run `roster policy lock {}`", file.display()))
+}
+
+/// The policy, with those of the locks beside it that fit its pins, and how the others do not.
+fn read(file: &Path, console: Console) -> Result<(Policy, Vec<Stale>)> {
+    let bytes = text::read_bytes(file, limits::POLICY_BYTES)?;
+    let mut policy =
+        Policy::read(&bytes, syntax(file)).map_err(|problems| invalid(file, problems, console))?;
+    let Some(mut locks) = lock_file(file, &policy)? else {
+        return Ok((policy, Vec::new()));
+    };
+    let reasons = locks.staleness(&policy);
+    locks.keep_those_of(&policy);
+    if !reasons.is_empty() {
+        let error = stale(file, &reasons);
+        if policy.settings.require_locks && locks.servers.len() < policy.servers.len() {
+            console.print(&json!({"valid": false, "errors": [], "stale": reasons}), "");
+            return Err(Error {
+                message: format!("`require_locks` is on, and {}", error.message),
+                ..error
+            });
+        }
+        console.warn(&error);
+    }
+    policy.locks = Some(locks);
+    Ok((policy, reasons))
 }

@@ -2,12 +2,14 @@
 
 pub mod background;
 mod bridge;
-mod command;
+pub mod command;
 mod environment;
+pub mod git;
 mod installer;
-mod npm;
-mod oci;
-mod pypi;
+mod locked;
+pub mod npm;
+pub mod oci;
+pub mod pypi;
 mod store;
 pub mod upkeep;
 
@@ -27,8 +29,7 @@ use mcp_roster_policy::{Launch, Lock, ServerName, Settings, Source};
 use serde::{Deserialize, Serialize};
 
 pub use environment::Environment;
-use installer::Installer;
-pub use installer::{Abandon, Watch};
+pub use installer::{Abandon, Installer, Watch, last_words};
 use store::Slot;
 
 use crate::{
@@ -209,11 +210,18 @@ impl PartialEq for Spec {
 
 impl Program {
     pub fn spawn(&self) -> Result<Tree> {
+        self.spawn_with(|launch| launch)
+    }
+
+    /// As [`Program::spawn`], once `adjust` has had its say on the folder, variables and stderr.
+    pub fn spawn_with(&self, adjust: impl FnOnce(tree::Launch) -> tree::Launch) -> Result<Tree> {
         let launch = tree::Launch::new(&self.path)
             .args(&self.args)
             .envs(self.env.iter().cloned())
             .cleanup(&self.cleanup);
-        launch.spawn().map_err(Error::file("start", &self.path))
+        adjust(launch)
+            .spawn()
+            .map_err(Error::file("start", &self.path))
     }
 }
 

@@ -52,6 +52,7 @@ pub struct Launch {
     variables: Vec<(OsString, OsString)>,
     folder: Option<PathBuf>,
     stderr_to_output: bool,
+    stderr_file: Option<PathBuf>,
     cleanup: Vec<OsString>,
 }
 
@@ -65,6 +66,7 @@ impl Launch {
             variables: Vec::new(),
             folder: None,
             stderr_to_output: false,
+            stderr_file: None,
             cleanup: Vec::new(),
         }
     }
@@ -95,6 +97,12 @@ impl Launch {
     /// Sends the child's stderr to [`Tree::output`] instead of this process's stderr.
     pub fn stderr_to_output(mut self) -> Self {
         self.stderr_to_output = true;
+        self
+    }
+
+    /// Sends the child's stderr to the file at this absolute path, which is emptied first.
+    pub fn stderr_to_file(mut self, path: impl Into<PathBuf>) -> Self {
+        self.stderr_file = Some(path.into());
         self
     }
 
@@ -167,6 +175,8 @@ impl Launch {
         let (output, child_output) = io::pipe()?;
         let stderr = if self.stderr_to_output {
             child_output.try_clone()?.into()
+        } else if let Some(path) = &self.stderr_file {
+            std::fs::File::create(path)?.into()
         } else {
             Stdio::inherit()
         };
