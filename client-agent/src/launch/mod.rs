@@ -60,11 +60,10 @@ pub struct Program {
     path: PathBuf,
     args: Vec<OsString>,
     env: Vec<(OsString, OsString)>,
-    /// Arguments with which the same program ends what outlives its process tree.
-    cleanup: Vec<OsString>,
-    /// They keep its install from being pruned and its container from being swept, so a program
-    /// must be kept for as long as it runs.
-    holds: Vec<Arc<FileLock>>,
+    /// Keeps its install from being pruned, so a program must be kept for as long as it runs.
+    _hold: Option<Arc<FileLock>>,
+    /// For an image: names its containers, and likewise keeps them from being swept.
+    claim: Option<Arc<oci::Claim>>,
 }
 
 /// Why a program could not be prepared.
@@ -136,7 +135,7 @@ pub fn prepare_in(
     };
     (program.label, program.lock) = (spec.launch.to_string(), spec.lock.clone());
     program.args.extend(args.iter().chain(extra_args).cloned());
-    program.holds.extend(hold.map(Arc::new));
+    program._hold = hold.map(Arc::new);
     Ok(program)
 }
 
@@ -215,10 +214,11 @@ impl Program {
 
     /// As [`Program::spawn`], once `adjust` has had its say on the folder, variables and stderr.
     pub fn spawn_with(&self, adjust: impl FnOnce(tree::Launch) -> tree::Launch) -> Result<Tree> {
-        let launch = tree::Launch::new(&self.path)
-            .args(&self.args)
-            .envs(self.env.iter().cloned())
-            .cleanup(&self.cleanup);
+        let mut launch = tree::Launch::new(&self.path);
+        if let Some(claim) = &self.claim {
+            launch = claim.run_container(launch);
+        }
+        let launch = launch.args(&self.args).envs(self.env.iter().cloned());
         adjust(launch)
             .spawn()
             .map_err(Error::file("start", &self.path))

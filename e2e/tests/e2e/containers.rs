@@ -20,7 +20,7 @@ fn tag_is_pulled_once_and_run_by_the_digest_that_it_then_named() {
         assert_eq!(stub::describe(&host)["args"][1], "--from-policy");
         let run = engine.calls("run").remove(0);
         let mount = format!("{}:/work", engine.laptop.home().display());
-        assert_eq!(run[..3], ["--volume", &mount, "--network=none"]);
+        assert_eq!(run[2..5], ["--volume", &mount, "--network=none"]);
 
         engine.laptop.write("engine.tag", digest('b'));
         org.admin.change("docs", "container", json!([]));
@@ -48,6 +48,29 @@ fn lock_or_digest_version_decides_what_is_pulled_whatever_the_tag_names() {
     let references = [reference('c'), reference('d')];
     assert_eq!(engine.calls("pull").concat(), references);
     assert_eq!(engine.images_run(), references);
+}
+
+#[test]
+fn locking_records_the_digest_that_covers_every_platform() {
+    let engine = Engine::start(&Org::start(), "podman");
+    let policy = json!({"servers": {"docs": entry("1.0.0")}});
+    engine.laptop.write("roster.json", policy.to_string());
+    engine
+        .laptop
+        .roster(&["policy", "lock", "roster.json", "--yes"])
+        .exits(0);
+    let lock = fs::read_to_string(engine.laptop.home().join("roster.lock")).unwrap();
+    assert_contains!(lock, "a".repeat(64));
+
+    let (mut names, removed) = (engine.values_of("--name"), engine.calls("rm").concat());
+    assert!(names.len() > 1 && names.iter().all(|name| removed.contains(name)));
+    let count = names.len();
+    names.dedup();
+    assert_eq!(
+        names.len(),
+        count,
+        "an engine refuses a name that is in use"
+    );
 }
 
 #[test]
@@ -119,7 +142,7 @@ fn only_this_folders_leftovers_are_swept_at_the_next_start() {
     let living = engine.laptop.connect("docs");
     stub::assert_serves(&living);
     let [name, label] = ["--name", "--label"].map(|flag| engine.values_of(flag).remove(0));
-    let leftover = format!("{name}0");
+    let leftover = name.replace('.', "0.");
     for (name, label) in [
         (leftover.as_str(), label.as_str()),
         ("roster-000000000000-0", "mcp-roster.owner=000000000000"),

@@ -41,7 +41,10 @@ pub fn locks(
                 Some(_) if std::mem::replace(&mut is_locked, true) => {
                     item.refuse("this pin already has a lock; keep one")
                 }
-                Some(_) => Some(lock),
+                Some(_) => match lock.check() {
+                    Ok(()) => Some(lock),
+                    Err(fault) => item.refuse(format_args!("no machine could use this lock: {fault}; {ADVICE}")),
+                },
             }
         })?;
         Some((name, locks))

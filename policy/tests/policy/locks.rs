@@ -9,6 +9,11 @@ const LOCKS: &str = r#"locks:
   servers:
     files:
       - pin: {npm: "@modelcontextprotocol/server-filesystem", version: 2026.8.31}
+        tree:
+          npm:
+            "@modelcontextprotocol/server-filesystem":
+              version: 2026.8.31
+              integrity: sha512-AAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAA==
         tools: {read_text_file: [{name: read_text_file}]}
 "#;
 
@@ -33,6 +38,10 @@ fn each_fault_in_locks_gets_one_error() {
     for (locks, expected) in [
         (LOCKS.replace("format: 1", "format: 2"), "upgrade"),
         (LOCKS.replace("2026.8.31", "2.3.0"), "fits no pin"),
+        (
+            LOCKS.replace("31\n", "30\n"),
+            "does not hold what its `pin` names",
+        ),
         (LOCKS.replace("tools:", "tols:"), "this is not a lock"),
         (LOCKS.replace("{name:", "{name: a, name:"), "duplicate name"),
         (LOCKS.replace("{name: read_text_file}", &deep), "nesting"),

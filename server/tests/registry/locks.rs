@@ -39,6 +39,7 @@ fn lock(description: &str) -> Value {
     });
     json!({
         "pin": {"npm": "@acme/server", "version": "1.0.0"},
+        "tree": {"npm": {"@acme/server": {"version": "1.0.0", "integrity": format!("sha512-{}==", "A".repeat(86))}}},
         "tools": {"search": [{"name": "search", "description": description, "inputSchema": schema}]},
     })
 }

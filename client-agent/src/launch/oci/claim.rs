@@ -5,6 +5,7 @@ use std::{fs, path::Path, time::Duration};
 use mcp_roster_platform::{
     lock::{self, FileLock},
     system,
+    tree::Launch,
 };
 use mcp_roster_policy::Digest;
 
@@ -18,12 +19,10 @@ use crate::{
 const LABEL: &str = "mcp-roster.owner";
 const SWEEP_PATIENCE: Duration = Duration::from_secs(10);
 
-/// A container's name, which is safe from sweeps for as long as `lock` is held.
+/// A stem for containers' names. They are safe from sweeps for as long as it is kept.
 pub struct Claim {
-    pub name: String,
-    /// Marks every container of this Roster folder on this machine. Others may share the engine.
-    pub label: String,
-    pub lock: FileLock,
+    stem: String,
+    _lock: FileLock,
 }
 
 impl Claim {
@@ -38,12 +37,18 @@ impl Claim {
                 let _ = fs::remove_file(folder.join(name));
             }
         }
-        let name = format!("{}{:016x}", prefix(home), fastrand::u64(..));
-        Ok(Self {
-            lock: acquire(&folder.join(&name))?,
-            label: label(home),
-            name,
-        })
+        let stem = format!("{}{:016x}", prefix(home), fastrand::u64(..));
+        let _lock = acquire(&folder.join(&stem))?;
+        Ok(Self { stem, _lock })
+    }
+
+    /// Begins the engine's command line for one more container, which is removed when its client ends.
+    pub fn run_container(&self, engine: Launch) -> Launch {
+        // The last container of this claim may still be on its way out.
+        let name = format!("{}.{:08x}", self.stem, fastrand::u32(..));
+        engine
+            .args(["run", "--name", &name])
+            .cleanup(["rm", "--force", &name])
     }
 }
 
@@ -67,19 +72,21 @@ pub fn sweep(home: &Home, installer: Installer<'_>, engine: &Path) {
     }
 }
 
-/// Whether `name` is one that this folder gave out, and no living process holds it.
+/// Whether `name` has a stem that this folder gave out, and that no living process holds.
 fn is_unclaimed(home: &Home, name: &str) -> bool {
-    let is_ours = name
+    let stem = name.split('.').next().unwrap_or_default();
+    let is_ours = stem
         .strip_prefix(&prefix(home))
         .is_some_and(|rest| rest.bytes().all(|byte| byte.is_ascii_hexdigit()));
-    is_ours && lock::is_held(home.containers().join(name)).is_ok_and(|is_held| !is_held)
+    is_ours && lock::is_held(home.containers().join(stem)).is_ok_and(|is_held| !is_held)
 }
 
 fn prefix(home: &Home) -> String {
     format!("roster-{}-", owner(home))
 }
 
-fn label(home: &Home) -> String {
+/// Marks every container of this Roster folder on this machine. Others may share the engine.
+pub fn label(home: &Home) -> String {
     format!("{LABEL}={}", owner(home))
 }
 

@@ -16,7 +16,7 @@ use std::{
 use mcp_roster_platform::system;
 use mcp_roster_policy::{Digest, OciSource, Template};
 
-use claim::Claim;
+pub use claim::Claim;
 use image::Image;
 
 use super::{
@@ -44,7 +44,7 @@ const ENGINE_PREFIXES: &[&str] = &[
 const CLIENT_PREFIXES: &[&str] = &["ld_", "dyld_", "godebug"];
 const LOCALE_PREFIXES: &[&str] = &["lang", "lc_", "tz"];
 
-/// Pulls the image if need be, and gives the engine's command line, up to the server's own arguments.
+/// Pulls the image if need be, and gives the arguments of the engine's `run`, up to the server's own arguments.
 pub fn prepare(
     home: &Home,
     spec: &Spec,
@@ -60,32 +60,23 @@ pub fn prepare(
     let sweeper = Installer::new(home.root(), client_variables(environment), watch);
     claim::sweep(home, sweeper, &image.engine);
 
-    let Claim { name, label, lock } = Claim::new(home)?;
     // Podman's `rm --force` would otherwise wait 10 s for a server that has already ignored TERM.
     let own = [
         "--rm",
         "--interactive",
         "--stop-timeout",
         "0",
-        "--name",
-        &name,
         "--label",
-        &label,
+        &claim::label(home),
     ];
-    let mut args = vec!["run".into()];
-    args.extend(
-        flags
-            .into_iter()
-            .chain(own.map(OsString::from))
-            .chain(passed),
-    );
+    let mut args = flags;
+    args.extend(own.map(OsString::from).into_iter().chain(passed));
     args.push(image.reference().into());
     Ok(Program {
         path: image.engine,
         args,
         env,
-        cleanup: ["rm", "--force", &name].map(OsString::from).into(),
-        holds: vec![Arc::new(lock)],
+        claim: Some(Arc::new(Claim::new(home)?)),
         ..Program::default()
     })
 }
