@@ -14,6 +14,7 @@ mod launch;
 mod lock_delivery;
 mod network;
 mod outages;
+mod permissions;
 mod policy_files;
 mod sign_in;
 mod state_folder;
