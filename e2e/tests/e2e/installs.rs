@@ -81,16 +81,17 @@ fn two_shims_that_start_at_once_install_once() {
 }
 
 #[test]
-fn shim_killed_in_an_install_leaves_nothing_in_the_next_ones_way() {
+fn killed_install_leaves_nothing_in_the_next_ones_way() {
     let (mirror, _org, laptop) = with_mirror();
     mirror.stall();
     let killed = laptop.launch("files", HANDSHAKE);
     mirror.wait_for_downloads(1);
-    let installers = killed.process.descendants();
+    let installers = laptop.installers();
     assert!(!installers.is_empty());
     let waiting = laptop.launch("files", HANDSHAKE);
 
     killed.process.handle().kill();
+    installers.iter().for_each(Handle::kill);
     installers.iter().for_each(Handle::wait_for_exit);
     mirror.resume();
     stub::assert_serves(&waiting.greeted());
@@ -104,7 +105,7 @@ fn server_removed_in_its_install_never_starts() {
     let host = laptop.launch("files", HANDSHAKE);
     let call = host.start_call("echo", json!({}));
     mirror.wait_for_downloads(1);
-    let installers = host.process.descendants();
+    let installers = laptop.installers();
     assert!(!installers.is_empty());
 
     org.admin.remove("files");
