@@ -6,7 +6,7 @@ use bytes::Bytes;
 use mcp_roster_policy::limits;
 use reqwest::{
     Client, Method, Request, Response, StatusCode,
-    header::{AUTHORIZATION, CONTENT_TYPE, HeaderMap, HeaderValue, LOCATION},
+    header::{AUTHORIZATION, CONTENT_TYPE, HeaderMap, LOCATION},
 };
 use url::Url;
 
@@ -14,7 +14,7 @@ use super::{
     events::{Bookmark, Event, Events},
     failure::{Failure, Rejection, too_long},
     oauth::Authorizer,
-    settings::{HIDDEN, Settings},
+    settings::Settings,
 };
 use crate::{
     error::{Error, Result},
@@ -130,7 +130,7 @@ impl Endpoint {
                         .await?;
                 }
                 (401, _) => return Err(self.unauthorised().into()),
-                _ => return Err(Failure::Rejected(self.rejection(response, token).await)),
+                _ => return Err(Failure::Rejected(self.rejection(response).await)),
             }
         }
     }
@@ -189,19 +189,15 @@ impl Endpoint {
         }
     }
 
-    async fn rejection(&self, response: Response, token: Option<HeaderValue>) -> Rejection {
+    async fn rejection(&self, response: Response) -> Rejection {
         let status = response.status();
         let body = tokio::time::timeout(ERROR_BODY_WAIT, read(response, ERROR_BODY_BYTES)).await;
         let mut body = body.ok().and_then(Result::ok).unwrap_or_default();
         super::inbox::flatten(&mut body);
-        let mut text = self.settings.conceal(&String::from_utf8_lossy(&body));
-        if let Some((_, token)) = token
-            .as_ref()
-            .and_then(|token| token.to_str().ok()?.split_once(' '))
-        {
-            text = text.replace(token, HIDDEN);
-        }
-        Rejection::new(status, &text)
+        Rejection::new(
+            status,
+            &self.settings.conceal(&String::from_utf8_lossy(&body)),
+        )
     }
 }
 

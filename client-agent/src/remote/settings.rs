@@ -14,8 +14,6 @@ use crate::{
     mcp::quote,
 };
 
-/// What stands for a secret in a message.
-pub const HIDDEN: &str = "[hidden]";
 const VARIABLE: &str = "ROSTER_BRIDGE";
 /// Hiding a shorter value would garble ordinary words.
 const SHORTEST_SECRET: usize = 6;
@@ -107,7 +105,9 @@ impl Settings {
             .flat_map(|secret| secret.split_whitespace());
         secrets
             .filter(|secret| secret.len() >= SHORTEST_SECRET)
-            .fold(text.to_owned(), |text, secret| text.replace(secret, HIDDEN))
+            .fold(text.to_owned(), |text, secret| {
+                text.replace(secret, "[hidden]")
+            })
     }
 }
 

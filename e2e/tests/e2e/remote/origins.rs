@@ -22,7 +22,7 @@ fn headers_go_with_every_request_and_into_no_message_or_command_line() {
         .process
         .descendants()
         .iter()
-        .map(|process| process.command_line())
+        .map(|process| process.arguments().join(" "))
         .collect();
     assert!(
         shown.iter().any(|line| line.ends_with("roster bridge")),

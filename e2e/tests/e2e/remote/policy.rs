@@ -1,5 +1,7 @@
 //! The gate and the drift rules hold for a remote server as for a local one.
 
+use std::{collections::BTreeSet, fs};
+
 use mcp_roster_e2e::{
     Org, assert_contains,
     remote::{Remote, Style, tool},
@@ -73,13 +75,17 @@ fn a_bridge_that_is_killed_is_replaced_and_none_outlives_its_shim() {
 #[test]
 fn a_locked_tool_that_differs_after_a_deployment_is_withheld() {
     let remote = Remote::start(Style::Sessions);
-    let lock = json!({"pin": {"url": remote.entry()["url"]}, "tools": {"echo": [tool("echo")]}});
     let org = Org::start();
-    org.admin.publish(json!({
-        "servers": {"tracker": remote.entry()},
-        "locks": {"format": 1, "servers": {"tracker": [lock]}},
-    }));
-    let host = org.laptop().connect("tracker");
+    let laptop = org.laptop();
+    let mut policy = json!({"servers": {"tracker": remote.entry()}});
+    laptop.write("roster.json", policy.to_string());
+    laptop
+        .roster(&["policy", "lock", "roster.json", "--yes"])
+        .exits(0);
+    policy["locks"] =
+        serde_json::from_slice(&fs::read(laptop.home().join("roster.lock")).unwrap()).unwrap();
+    org.admin.publish(policy);
+    let host = laptop.connect("tracker");
     assert_serves(&host);
 
     let mut changed = tool("echo");
@@ -89,10 +95,13 @@ fn a_locked_tool_that_differs_after_a_deployment_is_withheld() {
     refusal(&host);
     assert_contains!(refusal(&host), "lock");
     assert!(host.tools().is_empty());
-    let calls = remote.all("tools/call");
-    assert!(
-        calls
-            .iter()
-            .all(|call| call.header("mcp-session-id") == Some("s1"))
+    let sessions = remote
+        .all("tools/call")
+        .into_iter()
+        .map(|call| call.header("mcp-session-id").unwrap().to_owned());
+    assert_eq!(
+        BTreeSet::from_iter(sessions).len(),
+        1,
+        "a call reached the new session"
     );
 }
