@@ -51,6 +51,26 @@ fn lock_or_digest_version_decides_what_is_pulled_whatever_the_tag_names() {
 }
 
 #[test]
+fn policy_lock_records_the_digest_that_the_tag_names() {
+    let org = Org::start();
+    let Engine {
+        laptop,
+        daemon: _daemon,
+        ..
+    } = Engine::start(&org, "docker");
+    laptop.write(
+        "roster.json",
+        json!({"servers": {"docs": entry("1.0.0")}}).to_string(),
+    );
+    laptop.roster(&["policy", "lock", "roster.json"]).exits(0);
+    let file: Value =
+        serde_json::from_slice(&fs::read(laptop.home().join("roster.lock")).unwrap()).unwrap();
+    let lock = &file["servers"]["docs"][0];
+    assert_eq!(lock["tree"], json!({"oci": "a".repeat(64)}));
+    assert_eq!(lock["tools"]["echo"][0]["name"], "echo");
+}
+
+#[test]
 fn container_gets_what_is_declared_and_no_secret_is_on_a_command_line() {
     let mut entry = entry("1.0.0");
     entry["env"] = json!({"API_TOKEN": "${DOCS_TOKEN}", "DOCKER_HOST": "tcp://inner:2375"});

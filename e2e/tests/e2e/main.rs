@@ -4,6 +4,7 @@
 mod containers;
 mod drift;
 mod lock_delivery;
+mod locking;
 mod network;
 mod sign_in;
 mod store;

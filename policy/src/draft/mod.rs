@@ -87,7 +87,7 @@ impl Draft {
     }
 
     /// Closes the gaps of one entry.
-    pub fn take(&mut self, name: &ServerName, filling: &Filling) -> Option<()> {
+    fn take(&mut self, name: &ServerName, filling: &Filling) -> Option<()> {
         let server = self.policy.servers.get_mut(name)?;
         if let Some(version) = &filling.version {
             server.launch.version.clone_from(version);

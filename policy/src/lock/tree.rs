@@ -8,7 +8,6 @@ use std::{
     fmt,
 };
 
-use base64::{Engine, engine::general_purpose::STANDARD};
 use serde::{Deserialize, Serialize};
 
 use crate::{
@@ -217,10 +216,13 @@ impl Integrity {
 /// npm ignores a hash that it cannot parse, and then checks nothing.
 fn is_integrity(text: &str) -> bool {
     let (algorithm, hash) = text.split_once('-').unwrap_or_default();
-    let length = STANDARD.decode(hash).map_or(0, |bytes| bytes.len());
+    let digits = hash.trim_end_matches('=');
+    let is_base64 = digits
+        .bytes()
+        .all(|byte| byte.is_ascii_alphanumeric() || b"+/".contains(&byte));
     // Packages published before 2017 have only a SHA-1.
-    let known = [("sha512", 64), ("sha384", 48), ("sha256", 32), ("sha1", 20)];
-    text == Integrity::BUNDLED || known.contains(&(algorithm, length))
+    let known = [("sha512", 86), ("sha384", 64), ("sha256", 43), ("sha1", 27)];
+    text == Integrity::BUNDLED || (is_base64 && known.contains(&(algorithm, digits.len())))
 }
 
 fn is_inner_path(text: &str) -> bool {

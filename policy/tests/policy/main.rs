@@ -1,7 +1,9 @@
 //! The policy crate, through its public interface.
 
 mod diff;
+mod drafts;
 mod lease;
+mod lock_files;
 mod locks;
 mod reading;
 mod refusals;
