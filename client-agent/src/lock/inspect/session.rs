@@ -284,7 +284,8 @@ impl<'a> Session<'a> {
             ))?;
             file.take(KEPT_LOG).read_to_end(&mut tail)
         });
-        match last_words(&self.stage.secrets.hide(&String::from_utf8_lossy(&tail))) {
+        let log = self.stage.secrets.hide(&String::from_utf8_lossy(&tail));
+        match last_words(&gist(&log)) {
             words if words.is_empty() => words,
             words => format!(": {words}"),
         }
@@ -323,6 +324,18 @@ fn read(frame: Frame<'_>) -> Option<Result<Value>> {
         }
         Err(_) => None,
     }
+}
+
+/// The last line that names an error, which in a stack trace is the cause. Else the last few lines.
+fn gist(log: &str) -> String {
+    let lines: Vec<&str> = log.lines().filter(|line| !line.trim().is_empty()).collect();
+    let cause = lines
+        .iter()
+        .rfind(|line| line.to_lowercase().contains("error:"));
+    cause.map_or_else(
+        || lines[lines.len().saturating_sub(3)..].join("\n"),
+        |line| (*line).to_owned(),
+    )
 }
 
 fn too_deep() -> Error {

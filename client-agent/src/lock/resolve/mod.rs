@@ -14,7 +14,7 @@ use super::Date;
 use crate::{
     error::{Error, Result},
     home::Home,
-    launch::{Abandon, Environment, Installer, Setback, command, git, oci},
+    launch::{self, Abandon, Environment, Installer, Setback, command, git, oci},
 };
 
 pub struct Resolved {
@@ -47,12 +47,11 @@ pub fn resolve(
     let environment = &Environment::of_this_process(home)?;
     let folder = tempfile::Builder::new().prefix("roster-").tempdir();
     let folder = folder.map_err(Error::file("write in", &std::env::temp_dir()))?;
-    // Reading the requirements of a Python project that has no wheel runs its code.
     let (repository, runs_code, mirror) = match &launch.source {
         Source::Npm(npm) => (npm.git.as_ref(), false, &settings.npm_registry),
         Source::Pypi(pypi) => (
             pypi.git.as_ref(),
-            pypi.install_scripts || pypi.git.is_some(),
+            launch::pypi::runs_code(pypi),
             &settings.pypi_index,
         ),
         _ => (None, false, &None),

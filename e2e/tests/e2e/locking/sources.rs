@@ -1,11 +1,11 @@
 //! Each kind of source is installed as locked, or not at all.
 
-use std::fs;
+use std::{env, fs, os::unix::fs::symlink};
 
 use mcp_roster_e2e::{Laptop, Org, Process, StandIn, assert_contains, stub, tools};
 use serde_json::{Value, json};
 
-use super::{Desk, searching};
+use super::{Desk, keys, searching};
 
 /// A mirror that wants a password, and a policy that names it and locks its package.
 fn locked_at_a_mirror(source: &str) -> (StandIn, Desk) {
@@ -178,7 +178,11 @@ fn pypi_package_from_git_is_built_at_its_commit_with_its_extras() {
     let laptop = org.laptop();
     let programs = laptop.home().join("bin");
     fs::remove_file(programs.join("uv")).unwrap();
-    std::os::unix::fs::symlink("/usr/bin/git", programs.join("git")).unwrap();
+    let path = env::var_os("PATH").unwrap();
+    let git = env::split_paths(&path)
+        .map(|folder| folder.join("git"))
+        .find(|git| git.exists());
+    symlink(git.unwrap(), programs.join("git")).unwrap();
     stub::assert_serves(&laptop.with_variable("PATH", programs).connect("a"));
 }
 
@@ -200,4 +204,16 @@ fn command_that_changed_since_it_was_locked_does_not_start() {
         "the lock says"
     );
     assert_contains!(desk.lock(&["--refresh"]).exits(0).stdout, "! digest");
+}
+
+#[test]
+fn remote_server_is_locked_once_the_admin_has_signed_in() {
+    let (server, desk) = (StandIn::start("protected_server", &[]), Desk::new());
+    desk.write(json!({"tracker": {"url": format!("{}/mcp", server.url)}}));
+    assert_contains!(desk.lock(&["--fill"]).exits(1).stderr, "roster auth");
+    let sign_in = ["auth", "tracker", "--policy", "roster.json"];
+    desk.0.with_browser().roster(&sign_in).exits(0);
+    desk.lock(&["--fill", "--only", "tracker"]).exits(0);
+    assert_eq!(keys(&desk.locked("tracker")["tools"]), ["read", "write"]);
+    desk.lock(&["--check"]).exits(0);
 }
