@@ -208,6 +208,10 @@ impl PartialEq for Spec {
 }
 
 impl Program {
+    pub fn path(&self) -> &std::path::Path {
+        &self.path
+    }
+
     pub fn spawn(&self) -> Result<Tree> {
         self.spawn_with(|launch| launch)
     }
@@ -297,7 +301,7 @@ fn entry_point(
         }),
         Source::Pypi(package) => store::get_or_install(home, launch, lock, |folder| {
             pypi::install(
-                &installer(folder, package.install_scripts),
+                &installer(folder, pypi::runs_code(package)),
                 environment,
                 package,
                 &launch.version,

@@ -11,6 +11,7 @@ mod everything;
 mod installs;
 mod launch;
 mod lock_delivery;
+mod locking;
 mod network;
 mod outages;
 mod permissions;
