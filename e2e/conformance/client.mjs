@@ -3,6 +3,7 @@
 
 import { Host } from "./host.mjs";
 import { approve, granting } from "./organisation.mjs";
+import { runSignInScenario } from "./sign-in.mjs";
 
 const url = process.argv[2];
 const revision = process.env.MCP_CONFORMANCE_PROTOCOL_VERSION;
@@ -41,14 +42,18 @@ const SCENARIOS = {
   ],
 };
 
-const scenario = SCENARIOS[process.env.MCP_CONFORMANCE_SCENARIO];
-if (!scenario) throw new Error(`client.mjs has no steps for ${process.env.MCP_CONFORMANCE_SCENARIO}`);
-const [tools, steps] = scenario;
-const host = await Host.connect(await approve({ url, ...granting(tools) }), revision);
-try {
-  await steps(host);
-} finally {
-  await host.leave();
+const scenario = process.env.MCP_CONFORMANCE_SCENARIO;
+if (scenario.startsWith("auth/")) {
+  await runSignInScenario(scenario, url, revision, context);
+} else {
+  if (!SCENARIOS[scenario]) throw new Error(`client.mjs has no steps for ${scenario}`);
+  const [tools, steps] = SCENARIOS[scenario];
+  const host = await Host.connect(await approve({ url, ...granting(tools) }), revision);
+  try {
+    await steps(host);
+  } finally {
+    await host.leave();
+  }
 }
 
 function callEach(args) {

@@ -14,6 +14,8 @@ import { TOOLS } from "./offerings.mjs";
 import { approve, granting, roster, startRegistry } from "./organisation.mjs";
 
 const REVISIONS = ["2025-11-25", "2026-07-28"];
+// Servers of the first revision with OAuth publish less metadata, or none.
+const FIRST_SIGN_INS = ["auth/2025-03-26-oauth-metadata-backcompat", "auth/2025-03-26-oauth-endpoint-fallback"];
 const packages = process.env.ROSTER_TEST_CONFORMANCE;
 const suite = join(packages, "node_modules/@modelcontextprotocol/conformance");
 const yaml = createRequire(join(packages, "package.json"))("yaml");
@@ -69,6 +71,7 @@ async function testServers() {
 
 async function testClient() {
   const queue = REVISIONS.flatMap((revision) => clientScenarios(revision).map((scenario) => [revision, scenario]));
+  queue.push(...FIRST_SIGN_INS.filter((name) => name.startsWith(prefix)).map((name) => ["2025-03-26", name]));
   const [total, before] = [queue.length, failures.length];
   if (total === 0) throw new Error(`no client scenario starts with ${prefix}`);
   const command = `${process.execPath} ${relative(".", here("client.mjs"))}`;
@@ -77,7 +80,8 @@ async function testClient() {
     const { checks, code, output, log } = await conformance(`client ${revision} ${scenario}`, args);
     const bad = [...checks.values()].filter(({ status }) => isBad(status));
     failures.push(...bad.map(({ id, why }) => ({ name: `client ${revision} ${scenario}:${id}`, why: `${why}\n${log}` })));
-    if (bad.length === 0 && (code !== 0 || checks.size === 0)) failures.push({ name: `client ${revision} ${scenario}`, why: output + log });
+    const wentWrong = code !== 0 || checks.size === 0 || log.includes("wrong outcome");
+    if (bad.length === 0 && wentWrong) failures.push({ name: `client ${revision} ${scenario}`, why: output + log });
   };
   // This one measures a delay, so it runs by itself.
   for (const timed of queue.filter(([, scenario]) => scenario === "sse-retry")) await work(timed);
@@ -98,7 +102,7 @@ function requirements(revision) {
 function clientScenarios(revision) {
   const { client, not_scored: unscored } = requirements(revision);
   const more = unscored.filter(({ leg, reason }) => leg === "client" && reason !== "extension");
-  return [...client, ...more.map(({ scenario }) => scenario)].filter((name) => name.startsWith(prefix) && !name.startsWith("auth/"));
+  return [...client, ...more.map(({ scenario }) => scenario)].filter((name) => name.startsWith(prefix));
 }
 
 // Gives each check under `SCENARIO:ID`. One that repeats keeps its first bad status.
