@@ -52,8 +52,13 @@ fn parse(text: &str, path: &Path) -> Result<Settings> {
         Error::bad_input(format_args!("{}, line {line}: {why}", path.display()))
     };
     let document = Document::parse(text).map_err(|error| {
-        refuse(error.span(), &format!("not TOML: {}", error.message()))
-            .hint("write each setting as key = \"value\", and a Windows path in 'single quotes'")
+        // What web pages and word processors put in is hard to see.
+        let hint = if text.contains(['\u{a0}', '\u{201c}', '\u{201d}', '\u{2018}', '\u{2019}']) {
+            "the file has no-break spaces or curly quotes; type plain ones"
+        } else {
+            "write each setting as key = \"value\", and a Windows path in 'single quotes'"
+        };
+        refuse(error.span(), &format!("not TOML: {}", error.message())).hint(hint)
     })?;
     let (mut settings, mut for_both) = (Settings::default(), Settings::default());
     for (key, item) in document.iter() {
@@ -143,6 +148,7 @@ mod tests {
             ("[network]\nproxy = 'me:hunter2@a:1'", "under no [heading]"),
             ("proxy = http://me:hunter2@a:1", "not TOML"),
             ("proxy = ['me:hunter2@a:1']", "is not a proxy's address"),
+            ("ca\u{a0}= 'a'", "no-break spaces"),
             ("ca = [1]", "must be text or a list"),
         ] {
             let error = parsed(&format!("# note\n{line}")).unwrap_err().to_string();

@@ -249,7 +249,9 @@ fn each_wrong_setting_is_named_and_no_password_is_shown() {
     );
 
     // The proxy now refuses the connection, having no route for the registry.
-    office.proxy.set(json!({office.org.admin.url.replace("https://", ""): ""}));
+    office
+        .proxy
+        .set(json!({office.org.admin.url.replace("https://", ""): ""}));
     assert_contains!(
         office.laptop.roster(&["sync"]).exits(1).stderr,
         "the proxy did not connect"

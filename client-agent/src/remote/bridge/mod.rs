@@ -163,7 +163,7 @@ impl Bridge {
             Ok(answer) => self.inbox.write(answer),
             Err(failure) => self.refuse(
                 &request.id,
-                failure.into_answer(request.method == "initialize"),
+                failure.into_answer(matches!(&*request.method, "initialize" | "server/discover")),
             ),
         }
     }

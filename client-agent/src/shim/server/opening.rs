@@ -4,6 +4,7 @@
 
 use crate::{
     clock::{Millis, SECOND},
+    error::Error,
     mcp::{Object, Outcome, Revision, meta},
     shim::request::Topic,
     text::excerpt,
@@ -45,6 +46,9 @@ pub struct Opening {
     /// Why `initialize` was refused.
     refusal: Option<String>,
     discovery_refused: bool,
+    /// What kept `server/discover` from a remote server, such as the want of a sign-in. If
+    /// `initialize` is refused too, this is the cause to report.
+    discovery_outage: Option<Error>,
 }
 
 impl Opening {
@@ -55,6 +59,7 @@ impl Opening {
             discovered: None,
             refusal: None,
             discovery_refused: false,
+            discovery_outage: None,
         }
     }
 
@@ -94,6 +99,7 @@ impl Opening {
                 None => self.refusal = Some(error.message()),
             },
             (Opener::Discover, outcome) => {
+                self.discovery_outage = outcome.as_ref().err().and_then(|error| error.as_outage());
                 self.discovered = outcome
                     .ok()
                     .and_then(|result| Facts::from_discovery(&result));
@@ -108,7 +114,10 @@ impl Opening {
             (Some(facts), _) => Progress::Ready(facts),
             (None, None) => self.attempt(Opener::Initialize),
             (None, Some(refusal)) if self.discovery_refused => {
-                Progress::Failed(format!("refused its handshake: {refusal}"))
+                Progress::Failed(match &self.discovery_outage {
+                    Some(outage) => format!("is not available: {outage}"),
+                    None => format!("refused its handshake: {refusal}"),
+                })
             }
             (None, Some(_)) => self.attempt(Opener::Discover),
         }
