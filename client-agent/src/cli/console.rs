@@ -40,9 +40,32 @@ impl Console {
         let _ = writeln!(io::stderr(), "{}", printable(&words.to_string()));
     }
 
+    /// Prints `words` now, unless JSON was asked for and will follow.
+    pub fn say(self, words: impl Display) {
+        if !self.json {
+            self.print(&Value::Null, words);
+        }
+    }
+
     pub fn fail(self, error: &Error) {
+        self.complain("error", error);
+    }
+
+    pub fn warn(self, error: &Error) {
+        self.complain("warning", error);
+    }
+
+    /// As [`Console::confirm`], for a change that is easily undone: with no terminal, it goes on.
+    pub fn confirm_at_terminal(self, consequence: impl Display) -> Result<()> {
+        if io::stdin().is_terminal() && io::stderr().is_terminal() && !self.json {
+            self.confirm(consequence)?;
+        }
+        Ok(())
+    }
+
+    fn complain(self, label: &str, error: &Error) {
         self.tell(format_args!(
-            "error: {}",
+            "{label}: {}",
             error.message.replace('\n', "\n  ")
         ));
         error

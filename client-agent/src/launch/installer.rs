@@ -102,6 +102,17 @@ impl<'a> Installer<'a> {
         args: Vec<OsString>,
         settings: &[(&str, &str)],
     ) -> Result<String, Setback> {
+        self.run_explained(program, args, settings, &|_| None)
+    }
+
+    /// As [`Installer::run`]. If it fails, `explain` may find a lasting cause in all that it printed.
+    pub fn run_explained(
+        &self,
+        program: &Path,
+        args: Vec<OsString>,
+        settings: &[(&str, &str)],
+        explain: &dyn Fn(&str) -> Option<Error>,
+    ) -> Result<String, Setback> {
         let mut variables = self.variables.clone();
         for (name, value) in settings {
             environment::set(&mut variables, name.into(), value.into());
@@ -138,6 +149,9 @@ impl<'a> Installer<'a> {
         if exit.success() {
             return Ok(output.into_owned());
         }
+        if let Some(error) = explain(&output) {
+            return Err(error.into());
+        }
         let name = program.file_stem().unwrap_or_default().display();
         let error = Error::failure(format_args!("the install failed: {name} ended with {exit}: {}", last_words(&output)))
             .hint("check the network and that the version exists; `roster sync --install` tries again now");
@@ -153,7 +167,7 @@ fn unwanted() -> Setback {
 }
 
 /// The end of an installer's output on one line, without the credentials that a URL may hold.
-fn last_words(output: &str) -> String {
+pub fn last_words(output: &str) -> String {
     let lines: Vec<&str> = output
         .lines()
         .map(str::trim)
