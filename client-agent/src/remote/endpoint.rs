@@ -6,7 +6,7 @@ use bytes::Bytes;
 use mcp_roster_policy::limits;
 use reqwest::{
     Client, Method, Request, Response, StatusCode,
-    header::{AUTHORIZATION, CONTENT_TYPE, HeaderMap, LOCATION},
+    header::{AUTHORIZATION, CONTENT_TYPE, HeaderMap, HeaderValue, LOCATION},
 };
 use url::Url;
 
@@ -130,7 +130,11 @@ impl Endpoint {
                         .await?;
                 }
                 (401, _) => return Err(self.unauthorised().into()),
-                _ => return Err(Failure::Rejected(self.rejection(response).await)),
+                _ => {
+                    return Err(Failure::Rejected(
+                        self.rejection(response, token.as_ref()).await,
+                    ));
+                }
             }
         }
     }
@@ -189,15 +193,17 @@ impl Endpoint {
         }
     }
 
-    async fn rejection(&self, response: Response) -> Rejection {
+    async fn rejection(&self, response: Response, token: Option<&HeaderValue>) -> Rejection {
         let status = response.status();
         let body = tokio::time::timeout(ERROR_BODY_WAIT, read(response, ERROR_BODY_BYTES)).await;
         let mut body = body.ok().and_then(Result::ok).unwrap_or_default();
         super::inbox::flatten(&mut body);
-        Rejection::new(
-            status,
-            &self.settings.conceal(&String::from_utf8_lossy(&body)),
-        )
+        let mut text = self.settings.conceal(&String::from_utf8_lossy(&body));
+        if let Some(token) = token.and_then(|header| header.to_str().ok()?.strip_prefix("Bearer "))
+        {
+            text = text.replace(token, "[hidden]");
+        }
+        Rejection::new(status, &text)
     }
 }
 

@@ -94,6 +94,8 @@ fn a_running_shim_asks_for_a_sign_in_and_follows_it_in_and_out() {
     );
     host.wait_for_tools(&["read", "write"]);
     assert_eq!(call(&host, "read"), "read");
+    let quoted = host.call("read", json!({"quote": "token"})).unwrap_err();
+    assert_contains!(quoted.message, "not with Bearer [hidden]");
     let folder = scene.laptop.state("sign-in");
     let files = fs::read_dir(&folder)
         .unwrap()
@@ -246,6 +248,18 @@ fn a_step_up_adds_scopes_unless_the_policy_has_fixed_them() {
     let host = scene.connect();
     assert_eq!(call(&host, "read"), "look");
     assert_contains!(refusal(&host, "write"), "add that to `oauth.scopes`");
+}
+
+#[test]
+fn the_challenge_is_found_behind_a_redirect() {
+    let scene = Scene::new(json!({}));
+    let with_slash = format!("{}/mcp/", scene.server.url);
+    scene.org.admin.change("tracker", "url", json!(with_slash));
+    scene.laptop.roster(&["sync"]).exits(0);
+    assert_eq!(
+        scene.auth(&["--json"]).exits(0).json()["scopes"],
+        json!(["read"])
+    );
 }
 
 #[test]

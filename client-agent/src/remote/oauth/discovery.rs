@@ -126,18 +126,25 @@ pub fn lists(list: &Option<Vec<String>>, word: &str) -> bool {
 
 /// The server's challenge to a request with no token. Unlike `initialize`, it opens no session.
 async fn probe(client: &Client, server: &Server) -> Result<Option<Challenge>> {
-    let request = match server.transport {
-        Transport::Sse => client.get(server.url.clone()),
-        _ => client
-            .post(server.url.clone())
-            .json(&json!({"jsonrpc": "2.0", "id": 0, "method": "tools/list"})),
+    let ask = async |url: &Url| {
+        let request = match server.transport {
+            Transport::Sse => client.get(url.clone()),
+            _ => client
+                .post(url.clone())
+                .json(&json!({"jsonrpc": "2.0", "id": 0, "method": "tools/list"})),
+        };
+        let request = request
+            .headers(server.headers.clone())
+            .header("accept", "application/json, text/event-stream")
+            .timeout(http::PATIENCE);
+        let response = request.send().await;
+        response.map_err(|error| http::unreachable(url, &error))
     };
-    let request = request
-        .headers(server.headers.clone())
-        .header("accept", "application/json, text/event-stream")
-        .timeout(http::PATIENCE);
-    let response = request.send().await;
-    let response = response.map_err(|error| http::unreachable(&server.url, &error))?;
+    let mut response = ask(&server.url).await?;
+    // Many frameworks redirect to add or drop a last slash.
+    if let Some(next) = http::location(&response).filter(|to| to.origin() == server.url.origin()) {
+        response = ask(&next).await?;
+    }
     let challenge = Challenge::of(response.headers());
     let asks = response.status() == StatusCode::UNAUTHORIZED || challenge != Challenge::default();
     Ok(asks.then_some(challenge))

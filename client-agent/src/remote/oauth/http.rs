@@ -2,7 +2,7 @@
 
 use std::{net::IpAddr, time::Duration};
 
-use reqwest::{Client, Method, RequestBuilder, StatusCode, header::LOCATION};
+use reqwest::{Client, Method, RequestBuilder, Response, StatusCode, header::LOCATION};
 use serde::{Deserialize, de::DeserializeOwned};
 use url::{Host, Url};
 
@@ -75,10 +75,7 @@ pub async fn send(
         let failed = |error| unreachable(&url, &error);
         let mut response = request(builder, &url).send().await.map_err(failed)?;
         let status = response.status();
-        let location = response.headers().get(LOCATION);
-        if let Some(next) = location.and_then(|next| url.join(next.to_str().ok()?).ok())
-            && status.is_redirection()
-        {
+        if let Some(next) = location(&response) {
             url = redirect(&method, status, &url, &next)?;
             continue;
         }
@@ -92,6 +89,13 @@ pub async fn send(
         return Ok(Answer { status, url, body });
     }
     Err(misbehaves(&url, "redirects too many times"))
+}
+
+/// Where `response` redirects to, if it does.
+pub fn location(response: &Response) -> Option<Url> {
+    let target = response.headers().get(LOCATION)?.to_str().ok()?;
+    let next = response.url().join(target).ok();
+    next.filter(|_| response.status().is_redirection())
 }
 
 pub fn unreachable(url: &Url, error: &reqwest::Error) -> Error {

@@ -14,7 +14,8 @@ use super::{
 };
 use crate::error::{Error, Result};
 
-const PRE_REGISTER: &str = "ask your admin to register Roster there, and to set `oauth.client_id` for this server in the policy";
+const PRE_REGISTER: &str = "ask your admin to register Roster there, and to set `oauth.client_id` for this server in the policy; \
+                            a server that takes a fixed key instead needs it under `headers`";
 
 /// The ways to prove a client that Roster has, the best for a program on a laptop first.
 const PROOFS: [(&str, Proof); 3] = [
