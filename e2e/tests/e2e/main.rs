@@ -12,6 +12,7 @@ mod enrolment;
 mod installs;
 mod launch;
 mod lock_delivery;
+mod locking;
 mod network;
 mod outages;
 mod permissions;

@@ -30,6 +30,9 @@ pub fn locks(
                 |error| item.refuse(format_args!("this is not a lock: {error}; {ADVICE}")),
                 Some,
             )?;
+            if let Some(Err(fault)) = lock.tree.as_ref().map(|_| lock.check()) {
+                return item.refuse(format_args!("this lock cannot be used: {fault}; {ADVICE}"));
+            }
             match servers?.get(&name).map(|server| &server.launch) {
                 None => item.refuse(format_args!(
                     "this lock fits no pin: the policy has no server `{name}`; run `roster policy lock` again, or remove it"
@@ -41,7 +44,10 @@ pub fn locks(
                 Some(_) if std::mem::replace(&mut is_locked, true) => {
                     item.refuse("this pin already has a lock; keep one")
                 }
-                Some(_) => Some(lock),
+                Some(_) => match lock.check() {
+                    Ok(()) => Some(lock),
+                    Err(fault) => item.refuse(format_args!("no machine could use this lock: {fault}; {ADVICE}")),
+                },
             }
         })?;
         Some((name, locks))

@@ -79,6 +79,11 @@ pub(super) fn install(
     })
 }
 
+/// Whether an install or a resolution builds anything, and so runs its code.
+pub fn runs_code(source: &PypiSource) -> bool {
+    source.install_scripts || source.git.is_some()
+}
+
 /// The requirement for the server itself. With no version and no checkout, it is for the newest.
 pub fn requirement(source: &PypiSource, version: &str, checkout: Option<&Path>) -> Result<String> {
     let mut text = source.package.clone();

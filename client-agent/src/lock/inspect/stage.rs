@@ -73,9 +73,6 @@ impl Stage {
         secrets.add_folder("PWD", &project);
         secrets.add_folder("HOME", &own_home);
         secrets.add_folder("ROSTER_HOME", home.root());
-        system::home_dir()
-            .iter()
-            .for_each(|folder| secrets.add_folder("HOME", folder));
 
         let names_a_file = environment
             .expand_all(&spec.launch.args)?
@@ -95,8 +92,19 @@ impl Stage {
             ("LANGUAGE", String::new()),
             ("LC_ALL", String::new()),
         ];
-        // An engine and a remote server's sign-in live in the real home, which their servers cannot see.
-        if !real_credentials && !matches!(spec.launch.source, Source::Oci(_) | Source::Url(_)) {
+        let (_abandon, watch) = Abandon::new();
+        let program = launch::prepare_in(&environment, home, spec, &[], &watch, &drop);
+        let program = program.map_err(|setback| setback.error)?;
+        // A version manager, an engine and a remote server's sign-in all need the real home.
+        let real_home = system::home_dir();
+        let is_users_own =
+            |folder| program.path().starts_with(folder) && !program.path().starts_with(home.root());
+        let is_apart = matches!(spec.launch.source, Source::Oci(_) | Source::Url(_));
+        if !is_apart && (real_credentials || real_home.as_ref().is_some_and(is_users_own)) {
+            real_home
+                .iter()
+                .for_each(|folder| secrets.add_folder("HOME", folder));
+        } else if !is_apart {
             let user = format!("roster-user-{name}");
             secrets.add("USER", &user);
             variables
@@ -105,10 +113,8 @@ impl Stage {
         }
         variables.retain(|(key, _)| !spec.launch.env.contains_key(*key));
 
-        let (_abandon, watch) = Abandon::new();
-        let program = launch::prepare_in(&environment, home, spec, &[], &watch, &drop);
         Ok(Self {
-            program: program.map_err(|setback| setback.error)?,
+            program,
             working: (!names_a_file).then(|| project.clone()),
             secrets,
             project,
