@@ -24,9 +24,12 @@ const REFUSALS = {
 export async function runSignInScenario(scenario, url, revision, context) {
   const oauth = {
     ...(scenario === "auth/basic-cimd" && { client_id: METADATA_DOCUMENT }),
-    ...(context.client_secret && { client_id: context.client_id, client_secret: "${CLIENT_SECRET}" }),
+    ...(context.client_secret && { client_id: context.client_id, client_secret: `\${CLIENT_SECRET}` }),
   };
-  const machine = await approve({ url, oauth, ...granting(["test-tool"]) }, { CLIENT_SECRET: context.client_secret ?? "" });
+  const machine = await approve(
+    { url, oauth, ...granting(["test-tool"]) },
+    { CLIENT_SECRET: context.client_secret ?? "" },
+  );
   const failure = await useServer(machine, revision).catch((error) => error.message);
   const expected = REFUSALS[scenario];
   if (expected ? !expected.test(failure ?? "") : failure) {

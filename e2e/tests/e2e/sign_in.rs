@@ -340,7 +340,7 @@ fn a_failed_sign_in_says_why_and_keeps_the_earlier_one() {
 }
 
 #[test]
-fn an_admin_signs_in_from_a_policy_file_with_no_enrolment() {
+fn an_admin_signs_in_from_a_policy_file_and_then_locks() {
     let server = StandIn::start("protected_server", &[]);
     let laptop = Laptop::unenrolled().with_browser();
     let auth = |tracker: Value| {
@@ -360,7 +360,27 @@ fn an_admin_signs_in_from_a_policy_file_with_no_enrolment() {
         "only a remote server"
     );
 
+    let lock = || {
+        laptop.roster(&[
+            "policy",
+            "lock",
+            "roster.json",
+            "--only",
+            "tracker",
+            "--yes",
+        ])
+    };
+    laptop.write(
+        "roster.json",
+        json!({"servers": {"tracker": entry(&server.url)}}).to_string(),
+    );
+    assert_contains!(lock().exits(1).stderr, "--policy FILE");
     auth(entry(&server.url)).exits(0);
+    discreet(lock()).exits(0);
+    let locked = fs::read_to_string(laptop.home().join("roster.lock")).unwrap();
+    assert_contains!(locked, "write");
+    assert!(!locked.contains("secret-"));
+
     let org = Org::allowing("tracker", entry(&server.url));
     laptop.roster(&["enroll", &org.admin.invite()]).exits(0);
     assert_eq!(call(&laptop.connect("tracker"), "read"), "read");
