@@ -19,7 +19,7 @@ use crate::{
     clock::{Millis, Now, SECOND},
     error::Result,
     launch::Spec,
-    mcp::{RpcError, code},
+    mcp::{Object, RpcError, code},
     sync::Grant,
 };
 
@@ -271,7 +271,15 @@ impl Shim {
             ),
         );
         for ticket in session.in_flight() {
-            self.host.answer(ticket, Err(error.clone()), out);
+            let awaited = self.host.awaiting(ticket);
+            // A host may drop a server for good when a list fails, and a revoked one has nothing.
+            let outcome = match awaited.and_then(|(method, _)| method.listing()) {
+                Some((topic, key)) if !self.gate.shows(topic) => {
+                    Ok(Object::default().with(key, "[]"))
+                }
+                _ => Err(error.clone()),
+            };
+            self.host.answer(ticket, outcome, out);
         }
         self.host.withdraw(None, out);
         self.lists_stale |= session.facts().is_some();
