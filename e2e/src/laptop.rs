@@ -5,7 +5,7 @@ use std::{
     ffi::OsString,
     fs,
     io::Write,
-    os::unix::fs::symlink,
+    os::unix::fs::PermissionsExt,
     path::{Path, PathBuf},
     process::Command,
     sync::Arc,
@@ -134,7 +134,10 @@ impl Laptop {
                 "python3" => tools::python(),
                 _ => tools::venv_program(name),
             };
-            symlink(program, folder.join(name)).unwrap();
+            // Not a link: through one, a relocated Python makes environments that cannot find it.
+            let (wrapper, program) = (folder.join(name), program.display());
+            fs::write(&wrapper, format!("#!/bin/sh\nexec '{program}' \"$@\"\n")).unwrap();
+            fs::set_permissions(wrapper, fs::Permissions::from_mode(0o700)).unwrap();
         }
         folder
     }

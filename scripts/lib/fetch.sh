@@ -72,7 +72,7 @@ find_python() {
 
 install_npm() {
   cp "$1/package.json" "$1/package-lock.json" "$2"
-  npm ci --prefix "$2" --ignore-scripts --no-audit --no-fund --loglevel=error
+  npm ci --prefix "$2" --ignore-scripts --no-audit --no-fund --no-update-notifier --loglevel=error
 }
 
 install_pypi() {
@@ -108,5 +108,5 @@ EOF
 # Debian ships ensurepip apart from Python. It must lie in the standard library, so this makes a whole private Python.
 unpack_python() {
   unpack_debian "$1-minimal lib$1-minimal lib$1-stdlib $1-venv python3-pip-whl python3-setuptools-whl" "$2"
-  sed -i --follow-symlinks "s|/usr/share/python-wheels|$2&|" "$2/usr/lib/$1"/_sysconfigdata*.py
+  sed -i --follow-symlinks "s|'/usr/share/python-wheels|'$2/usr/share/python-wheels|" "$2/usr/lib/$1"/_sysconfigdata*.py
 }

@@ -88,11 +88,13 @@ fn server_that_stops_reading_is_revoked_with_its_pipe_full() {
     host.call("misbehave", json!({"how": "stop_reading"}))
         .unwrap();
     let stuck = host.start_call("echo", json!({"text": "x".repeat(4 << 20)}));
+    let list = host.send("tools/list", json!({}));
     host.request("ping", json!({})).unwrap();
 
     org.admin.remove("files");
     host.next_server().wait_for_exit();
     host.answer(stuck).unwrap_err();
+    assert_eq!(host.answer(list).unwrap()["tools"], json!([]));
 }
 
 #[test]
