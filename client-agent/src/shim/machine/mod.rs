@@ -20,7 +20,7 @@ use crate::{
     clock::{Millis, Now, SECOND},
     error::Result,
     launch::Spec,
-    mcp::{RpcError, code},
+    mcp::{Object, RpcError, code},
     sync::Grant,
 };
 
@@ -285,7 +285,15 @@ impl Shim {
             ),
         );
         for ticket in session.in_flight() {
-            self.host.answer(ticket, Err(error.clone()), out);
+            let awaited = self.host.awaiting(ticket);
+            // A host may drop a server for good when a list fails, and a revoked one has nothing.
+            let outcome = match awaited.and_then(|(method, _)| method.listing()) {
+                Some((topic, key)) if !self.gate.shows(topic) => {
+                    Ok(Object::default().with(key, "[]"))
+                }
+                _ => Err(error.clone()),
+            };
+            self.host.answer(ticket, outcome, out);
         }
         self.host
             .withdraw(|asker| matches!(asker, Asker::Server(_)), out);
