@@ -10,7 +10,7 @@ use serde_json::{json, value::RawValue};
 
 use super::{
     Object,
-    object::{Text, ambiguous_key},
+    object::{Text, ambiguous_key, within_limit},
     quote,
 };
 use crate::{error::Error, text::excerpt};
@@ -29,6 +29,7 @@ pub mod code {
     pub const OUTAGE: i64 = 7_503;
 }
 
+const LONGEST_BATCH: usize = 1_000;
 const ENVELOPE_KEYS: &[&str] = &["jsonrpc", "id", "method", "params", "result", "error"];
 /// The keys of `params` and `result` that a decision rests on.
 const PARAMS_KEYS: &[&str] = &[
@@ -112,6 +113,14 @@ pub fn parse(line: &[u8]) -> Incoming<'_> {
         .then(|| Object::items(text))
         .flatten()
     {
+        Some(items) if items.len() > LONGEST_BATCH => {
+            let why = format!("it is a batch of more than {LONGEST_BATCH} messages");
+            Incoming::One(Message::Unreadable(Unreadable::salvage(
+                line,
+                code::INVALID_REQUEST,
+                why,
+            )))
+        }
         Some(items) => Incoming::Batch(items.into_iter().map(message).collect()),
         None => Incoming::One(message(text)),
     }
@@ -293,6 +302,7 @@ impl<'de> Visitor<'de> for Envelope<'de> {
                 _ => drop(map.next_value::<IgnoredAny>()?),
             }
             self.keys.push(key);
+            within_limit(self.keys.len())?;
         }
         Ok(self)
     }

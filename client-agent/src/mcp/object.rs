@@ -4,9 +4,13 @@ use std::{borrow::Cow, collections::HashSet, fmt};
 
 use serde::{
     Deserialize, Deserializer, Serialize,
-    de::{MapAccess, Visitor},
+    de::{Error, MapAccess, SeqAccess, Visitor},
 };
 use serde_json::value::RawValue;
+
+/// The most members or items that are read from one object or array. Messages are judged under the
+/// shim's lock, and millions of them would hold up a revocation.
+const MOST_MEMBERS: usize = 100_000;
 
 /// Keys are decoded; each value is JSON text.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -27,15 +31,13 @@ impl<'a> Object<'a> {
         serde_json::from_str(json).ok()
     }
 
-    /// The text of each item of the array `json`.
+    /// The text of each item of the array `json`. None for anything else, or for too many.
     pub fn items(json: &str) -> Option<Vec<&str>> {
-        Some(
-            serde_json::from_str::<Vec<&RawValue>>(json)
-                .ok()?
-                .into_iter()
-                .map(RawValue::get)
-                .collect(),
-        )
+        let mut input = serde_json::Deserializer::from_str(json);
+        input
+            .deserialize_seq(Items)
+            .ok()
+            .filter(|_| input.end().is_ok())
     }
 
     pub fn members(&self) -> impl Iterator<Item = (&str, &Cow<'a, str>)> {
@@ -181,7 +183,35 @@ impl<'de> Visitor<'de> for Members {
         let mut members = Vec::new();
         while let Some((key, value)) = map.next_entry::<Text<'de>, &RawValue>()? {
             members.push((key.0, value.get().into()));
+            within_limit(members.len())?;
         }
         Ok(Object(members))
+    }
+}
+
+struct Items;
+
+impl<'de> Visitor<'de> for Items {
+    type Value = Vec<&'de str>;
+
+    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("an array")
+    }
+
+    fn visit_seq<A: SeqAccess<'de>>(self, mut array: A) -> Result<Self::Value, A::Error> {
+        let mut items = Vec::new();
+        while let Some(item) = array.next_element::<&RawValue>()? {
+            items.push(item.get());
+            within_limit(items.len())?;
+        }
+        Ok(items)
+    }
+}
+
+pub(super) fn within_limit<E: Error>(count: usize) -> Result<(), E> {
+    if count > MOST_MEMBERS {
+        Err(E::custom("too many members"))
+    } else {
+        Ok(())
     }
 }

@@ -19,6 +19,8 @@ pub enum Event<'a> {
     Server(Job, Frame<'a>),
     /// The policy's word on this shim's server. It may be the same as before.
     Policy(Result<Grant>),
+    /// The same, as the answer to [`Action::Refresh`].
+    Refreshed(Result<Grant>),
     Prepared(Job, Result<Program, Setback>),
     /// The whole process tree is gone. The text says how it ended.
     Exited(Job, String),
@@ -38,7 +40,7 @@ pub enum Action<'a> {
     CloseInput,
     /// TERM the server's tree, then KILL it.
     Stop,
-    /// The machine has slept: answer with [`Event::Policy`], after a sync if one is due.
+    /// The machine has slept: answer with [`Event::Refreshed`], after a sync if one is due.
     Refresh,
     /// For stderr.
     Log(String),

@@ -164,6 +164,18 @@ impl Supervisor {
         true
     }
 
+    /// Replaces the process with a new one of the same spec.
+    pub fn renew(&mut self, now: Millis, out: &mut Actions<'_>) {
+        if let Some(process) = self
+            .process
+            .as_mut()
+            .filter(|process| process.outdated.is_none())
+        {
+            process.outdated = Some(now);
+            self.prepare(out);
+        }
+    }
+
     /// Stops for good, giving the server a moment to exit by itself.
     pub fn wind_down(&mut self, now: Millis, out: &mut Actions<'_>) {
         self.forget_next(out);

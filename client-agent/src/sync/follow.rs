@@ -27,12 +27,14 @@ const PACE: Duration = Duration::from_millis(500);
 pub enum Update<'a> {
     /// The standing may have changed.
     Standing(&'a Standing),
+    /// The same, as the answer to a [`Nudge`].
+    Refreshed(&'a Standing),
     /// This process has synced, for the first time or to a new lease.
     Synced,
     Warning(&'a str),
 }
 
-/// Tells the follower that the machine has slept. An [`Update::Standing`] follows within
+/// Tells the follower that the machine has slept. An [`Update::Refreshed`] follows within
 /// [`LAUNCH_WAIT`], after a sync if one is due.
 pub struct Nudge(mpsc::UnboundedSender<Signal>);
 
@@ -59,6 +61,8 @@ struct Following<F> {
     synced: Option<String>,
     /// The next sync is one that callers wait for, as at launch.
     urgent: bool,
+    /// A nudge awaits its answer.
+    nudged: bool,
     publish: F,
 }
 
@@ -99,6 +103,7 @@ impl Follower {
             warnings: Vec::new(),
             synced: None,
             urgent,
+            nudged: false,
             publish,
         };
         following.run().await;
@@ -240,6 +245,7 @@ impl<F: FnMut(Update<'_>)> Following<F> {
             }
             signal = self.follower.signals.try_recv().ok();
         }
+        self.nudged |= woke;
         self.urgent |= self.replica.reload();
         if woke && schedule::is_stale(self.replica.standing(), clock::now().wall) {
             self.replica.reconnect();
@@ -248,7 +254,13 @@ impl<F: FnMut(Update<'_>)> Following<F> {
     }
 
     fn announce(&mut self) {
-        (self.publish)(Update::Standing(self.replica.standing()));
+        let standing = self.replica.standing();
+        let answers = !self.urgent && std::mem::take(&mut self.nudged);
+        (self.publish)(if answers {
+            Update::Refreshed(standing)
+        } else {
+            Update::Standing(standing)
+        });
         self.warn();
     }
 

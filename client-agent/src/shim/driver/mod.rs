@@ -121,6 +121,10 @@ pub fn run(home: Home, name: ServerName, extra_args: Vec<OsString>) -> Result<()
                 Event::Policy(standing.grant(&name, clock::now().wall)),
                 Direct::Neither,
             ),
+            Update::Refreshed(standing) => driver.handle(
+                Event::Refreshed(standing.grant(&name, clock::now().wall)),
+                Direct::Neither,
+            ),
             Update::Synced => driver.spawn(|driver| {
                 upkeep::tend(&driver.home, std::slice::from_ref(&driver.name));
             }),

@@ -110,7 +110,7 @@ impl Rule {
             // To many tools, an empty list means everything.
             let items = Object::items(json)
                 .filter(|items| !items.is_empty())
-                .ok_or("is an empty list")?;
+                .ok_or("is an empty list, or far too long")?;
             return items
                 .into_iter()
                 .try_for_each(|item| self.check_value(item, rest, depth + 1, machine));

@@ -2,9 +2,8 @@
 //! definition, the arguments, and the user's consent.
 
 use mcp_roster_policy::{Capability, Decision, Mode, OnChange, Source};
-use serde_json::json;
 
-use super::{Admitted, Gate, Permit, arguments::Rules};
+use super::{Admitted, Gate, Permit, arguments::Rules, consent};
 use crate::{
     error::Error,
     mcp::{Object, RpcError, code},
@@ -13,11 +12,8 @@ use crate::{
         request::{Method, Request},
     },
     sync::Grant,
-    text::{excerpt, visible},
+    text::excerpt,
 };
-
-/// How much of a call's arguments the user is shown.
-const SHOWN: usize = 4_000;
 
 pub enum Clearance<'a> {
     Pass(Permit<'a>),
@@ -96,14 +92,24 @@ impl Gate {
                     "audit mode let this through: `{tool}` on `{name}` needs the user's consent"
                 )));
             }
-            Ok(()) if asks && request.client.can_show_forms() => {
-                let question = question(name.as_str(), &tool, request.params.get("arguments"));
-                return Clearance::Ask(request, question);
-            }
             Ok(()) if asks => {
-                let why = "it needs the user's consent each time, and this host cannot ask for it (it has no MCP elicitation)";
+                let why = match consent::question(
+                    name.as_str(),
+                    &tool,
+                    request.params.get("arguments"),
+                ) {
+                    Some(question) if request.client.can_show_forms() => {
+                        return Clearance::Ask(request, question);
+                    }
+                    Some(_) => {
+                        "it needs the user's consent each time, and this host cannot ask for it (it has no MCP elicitation)"
+                    }
+                    None => {
+                        "it needs the user's consent, and has too many arguments to show them all"
+                    }
+                };
                 let error = refusal(name.as_str(), &tool, grant, why).hint(format_args!(
-                    "use a host that can, or ask {} to allow the tool",
+                    "make the call in a way that the user can be asked about, or ask {} to allow the tool",
                     grant.contact()
                 ));
                 return Clearance::Refused(request, error);
@@ -122,20 +128,4 @@ fn refusal(name: &str, tool: &str, grant: &Grant, why: &str) -> Error {
         "this call of `{tool}` on `{name}` is refused: {why} (revision {})",
         grant.revision
     ))
-}
-
-/// The arguments are shown as the server will get them, so that a repeated key cannot hide.
-fn question(name: &str, tool: &str, arguments: Option<&str>) -> Object<'static> {
-    let mut characters = arguments.unwrap_or("{}").chars();
-    let shown = visible(&characters.by_ref().take(SHOWN).collect::<String>());
-    let rest = match characters.count() {
-        0 => String::new(),
-        more => format!("\n... and {more} more characters that are not shown"),
-    };
-    let message = format!(
-        "Roster: allow this call of `{tool}` on `{name}`? Your organisation's policy asks you each time.\n\n{shown}{rest}"
-    );
-    Object::default()
-        .with("message", json!(message).to_string())
-        .with("requestedSchema", r#"{"type":"object","properties":{}}"#)
 }

@@ -2,6 +2,7 @@
 
 mod arguments;
 mod call;
+mod consent;
 mod definitions;
 mod paths;
 
@@ -12,6 +13,8 @@ use mcp_roster_policy::{Capability, Lock, Mode, OnChange, ServerName};
 use arguments::Rules;
 pub use call::Clearance;
 use definitions::Definitions;
+#[cfg(test)]
+pub use paths::PathRule;
 pub use paths::Surroundings;
 
 use super::{

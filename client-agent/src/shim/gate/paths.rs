@@ -78,6 +78,10 @@ impl PathRule {
                 "must be a plain path, with no control characters and no space or quote at its end",
             );
         }
+        // To one server a backslash is a separator, and to another a letter.
+        if path.contains('\\') && !is_for_windows(path) {
+            return Err("must be a plain path, with no backslash in it");
+        }
         let written = collapse(path);
         let mut real = vec![written.clone()];
         if self.local {
@@ -199,6 +203,9 @@ impl Place<'_> {
         } else {
             self.spellings(&root)
         };
+        if roots.is_empty() {
+            return Err(format!("`{pattern}` does not lead to an absolute path"));
+        }
         let globs = roots.iter().map(|root| {
             format!("{}{rest}", escape(root.trim_end_matches('/')))
                 .nfc()
@@ -231,7 +238,11 @@ impl Place<'_> {
 
 /// `path` with forward slashes, and without `.`, `..` or empty steps.
 fn collapse(path: &str) -> String {
-    let path = path.replace('\\', "/");
+    let path = if is_for_windows(path) {
+        path.replace('\\', "/")
+    } else {
+        path.to_owned()
+    };
     let path = path
         .strip_prefix("//?/")
         .filter(|rest| rest.get(1..2) == Some(":"))
@@ -250,6 +261,10 @@ fn collapse(path: &str) -> String {
     } else {
         kept.join("/")
     }
+}
+
+fn is_for_windows(path: &str) -> bool {
+    matches!(path.as_bytes(), [b'\\', b'\\', ..] | [b'A'..=b'Z' | b'a'..=b'z', b':', ..])
 }
 
 fn fold(text: &str) -> String {

@@ -237,7 +237,10 @@ impl HostSession {
     ) -> Result<(), RpcError> {
         let (client, level) = self.identify(name, &params)?;
         let revision = client.revision;
-        self.latest = Some(client.clone());
+        // A ping may come before the handshake, and says nothing of the host.
+        if name != "ping" {
+            self.latest = Some(client.clone());
+        }
         if !revision.is_stateless() {
             self.notices.handshake_seen(name == "initialize", out);
         }

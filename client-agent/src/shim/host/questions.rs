@@ -6,6 +6,7 @@
 
 use std::collections::BTreeMap;
 
+use mcp_roster_policy::limits;
 use serde_json::Value;
 
 use super::{
@@ -107,7 +108,13 @@ impl HostSession {
         } else {
             self.handshake.is_some()
         };
-        if !able || self.questions.open.len() >= MOST_OPEN {
+        let waiting: usize = self
+            .questions
+            .open
+            .values()
+            .filter_map(|question| Some(question.unsent.as_ref()?.1.size()))
+            .sum();
+        if !able || self.questions.open.len() >= MOST_OPEN || waiting > limits::MESSAGE_BYTES {
             return Err(RpcError::new(
                 code::UNKNOWN_METHOD,
                 format_args!("this host cannot take `{method}` from the server"),

@@ -125,6 +125,15 @@ impl Shim {
 
     fn serve<'a>(&mut self, permit: Permit<'a>, out: &mut Actions<'a>) {
         let request = permit.request();
+        // The host began with some other request, and only now says what it can do.
+        if request.method == Method::Hello
+            && self
+                .session
+                .as_ref()
+                .is_some_and(|session| session.underrates(&request.client))
+        {
+            self.supervisor.renew(self.now.steady, out);
+        }
         let lacks = |topic: Topic| {
             self.serving()
                 .is_some_and(|server| !server.capabilities.has(topic.name()))

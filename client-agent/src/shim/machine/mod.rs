@@ -18,10 +18,9 @@ use super::{
 };
 use crate::{
     clock::{Millis, Now, SECOND},
-    error::Result,
+    error::Status,
     launch::Spec,
     mcp::{Object, RpcError, code},
-    sync::Grant,
 };
 
 /// The shim asks for a tick at least this often, so a longer gap between events is a sleep.
@@ -91,7 +90,16 @@ impl Shim {
                 }
             }
             Event::Server(job, frame) if is_current(job) => self.on_server(frame, &mut out),
-            Event::Policy(verdict) => self.on_policy(verdict, &mut out),
+            // The lease may only seem to have run out, until the sync that follows a sleep.
+            Event::Policy(Err(error))
+                if self.waking_until.is_some() && error.status == Status::Failure => {}
+            Event::Policy(verdict) => {
+                self.change_policy(|gate| gate.update(verdict, now), &mut out)
+            }
+            Event::Refreshed(verdict) => {
+                self.waking_until = None;
+                self.change_policy(|gate| gate.update(verdict, now), &mut out);
+            }
             Event::Prepared(job, outcome) => {
                 self.supervisor.prepared(job, outcome, now.steady, &mut out)
             }
@@ -144,12 +152,6 @@ impl Shim {
         if self.waking_until.is_none() && self.gate.has_expired(now) {
             self.change_policy(|gate| gate.expire(now), out);
         }
-    }
-
-    fn on_policy(&mut self, verdict: Result<Grant>, out: &mut Actions<'_>) {
-        let now = self.now;
-        self.waking_until = None;
-        self.change_policy(|gate| gate.update(verdict, now), out);
     }
 
     fn change_policy(&mut self, change: impl FnOnce(&mut Gate), out: &mut Actions<'_>) {

@@ -69,7 +69,14 @@ impl Shim {
         &self,
         result: &Object<'_>,
     ) -> Result<Vec<(String, String, Object<'static>)>, RpcError> {
-        let requests = result.object("inputRequests").unwrap_or_default();
+        // What cannot be read here may still be readable to the host.
+        let requests =
+            Object::parse(result.get("inputRequests").unwrap_or("{}")).ok_or_else(|| {
+                RpcError::new(
+                    code::INTERNAL,
+                    "the server asked for input in a form that cannot be checked",
+                )
+            })?;
         let admitted = requests.members().map(|(key, request)| {
             let request = Object::parse(request)
                 .filter(|request| request.ambiguous_key(&["method"]).is_none())

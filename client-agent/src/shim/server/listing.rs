@@ -14,6 +14,7 @@ use crate::{
 
 /// A server that returns a cursor for ever is cut off here.
 const MOST_PAGES: usize = 2_500;
+const MOST_TOOLS: usize = 10 * limits::TOOLS;
 
 pub struct Listing {
     /// None if the shim asks for itself.
@@ -98,9 +99,12 @@ impl ServerSession {
             Some(cursor) => params.set("cursor", cursor.to_owned()),
             None => return Some(FromServer::Tools(ticket, Ok(listing.tools))),
         }
-        if listing.pages >= MOST_PAGES || listing.bytes > limits::MESSAGE_BYTES {
+        if listing.pages >= MOST_PAGES
+            || listing.tools.len() > MOST_TOOLS
+            || listing.bytes > limits::MESSAGE_BYTES
+        {
             return fail(&format!(
-                "runs past {MOST_PAGES} pages or {} MiB",
+                "runs past {MOST_PAGES} pages, {MOST_TOOLS} tools or {} MiB",
                 limits::MESSAGE_BYTES >> 20
             ));
         }

@@ -111,6 +111,16 @@ impl ServerSession {
         }
     }
 
+    /// Whether a handshake told the server less of the host than `client` now declares.
+    pub fn underrates(&self, client: &Client) -> bool {
+        let is_new = |capability: &&str| {
+            client.capabilities.has(capability) && !self.client.capabilities.has(capability)
+        };
+        self.facts()
+            .is_some_and(|facts| !facts.revision.is_stateless())
+            && ["roots", "sampling", "elicitation"].iter().any(is_new)
+    }
+
     pub fn is_probing(&self) -> bool {
         matches!(&self.stage, Stage::Opening(opening) if opening.is_probing())
     }
@@ -194,9 +204,14 @@ impl ServerSession {
         let mut found = Vec::new();
         match frame.parse() {
             Incoming::One(message) => self.message(message, line, &mut found, out),
-            Incoming::Batch(messages) => messages
-                .into_iter()
-                .for_each(|message| self.message(message, line, &mut found, out)),
+            Incoming::Batch(mut messages) => {
+                let is_stray = |message: &mut Message<'_>| matches!(message, Message::Unreadable(it) if !it.has_method && !it.has_outcome);
+                let strays = messages.extract_if(.., is_stray).count();
+                out.extend(line.filter(|_| strays > 0).map(stray_output));
+                messages
+                    .into_iter()
+                    .for_each(|message| self.message(message, line, &mut found, out));
+            }
         }
         found
     }
@@ -274,7 +289,17 @@ impl ServerSession {
                     self.in_flight()
                         .map(|ticket| FromServer::Answer(ticket, Err(error.clone()))),
                 );
-                self.cancel_where(|pending| pending.ticket().is_some(), out);
+                let is_own_list = |pending: &Pending| matches!(pending, Pending::Listing(listing) if listing.ticket.is_none());
+                found.extend(
+                    self.pending
+                        .values()
+                        .any(is_own_list)
+                        .then(|| FromServer::Tools(None, Err(error))),
+                );
+                self.cancel_where(
+                    |pending| pending.ticket().is_some() || is_own_list(pending),
+                    out,
+                );
             }
         }
     }

@@ -425,7 +425,7 @@ fn read(line: &[u8], written: &mut Vec<u8>) -> Value {
 }
 
 /// A machine with a few symlinks and variables.
-struct Laptop;
+pub struct Laptop;
 
 impl Surroundings for Laptop {
     fn variable(&self, name: &str) -> Option<String> {

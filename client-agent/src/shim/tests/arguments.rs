@@ -5,7 +5,11 @@ use serde_json::{Value, json};
 
 use crate::{
     mcp::{Revision, code},
-    shim::{event::Event, simulation::rig::Rig},
+    shim::{
+        event::Event,
+        gate::PathRule,
+        simulation::rig::{Laptop, Rig},
+    },
 };
 
 fn ruled(rules: &str) -> Rig {
@@ -144,7 +148,6 @@ fn a_denied_path_is_denied_however_it_is_reached() {
         "/src/app/.env/",
         "/src/app/.env.",
         "/src/app/.env::$DATA",
-        "/src/app\\.env",
         "/src/app/to-env",
         "/src/app/to-vault/key",
         "/src/app/deep/../key",
@@ -177,7 +180,13 @@ fn a_denied_path_is_denied_however_it_is_reached() {
         rule,
         &[],
         "plain path",
-        &["/src/app/.env ", "/src/app/.env\"", "/src/app/.env\0x"],
+        &[
+            "/src/app/.env ",
+            "/src/app/.env\"",
+            "/src/app/.env\0x",
+            "/src/app\\.env",
+            "/src/secrets/x\\..\\..\\y/../key",
+        ],
     );
     assert_paths(rule, &[], "loop of symlinks", &["/src/app/loop"]);
 }
@@ -220,6 +229,30 @@ fn an_allowed_path_must_really_lie_where_the_rule_says() {
         &[],
         "the variable EMPTY is not set",
         &["/etc/a"],
+    );
+}
+
+#[test]
+fn a_remote_servers_paths_are_judged_as_text_and_a_rule_that_needs_this_machine_refuses() {
+    let verdict = |pattern: &str, path: &str| {
+        let rule = PathRule::new(
+            &[],
+            &[pattern.to_owned().try_into().unwrap()],
+            false,
+            &Laptop,
+        )?;
+        rule.check(path, &Laptop).map_err(String::from)
+    };
+    assert_eq!(verdict("**/.env", "/src/app/to-env"), Ok(()));
+    assert!(
+        verdict("**/secrets/**", r"C:\data\x\..\Secrets\key")
+            .unwrap_err()
+            .contains("denied")
+    );
+    assert!(
+        verdict("${UNSET:-.}/secrets/**", "/a")
+            .unwrap_err()
+            .contains("does not lead to an absolute path")
     );
 }
 

@@ -122,6 +122,10 @@ fn a_tool_that_cannot_be_checked_is_not_called() {
     let list = rig.sent("tools/list");
     rig.server_sends(&json!({"id": list["id"], "error": {"code": 1, "message": "busy"}}));
     rig.assert_error(3, code::INTERNAL, "cannot be checked against the lock");
+    rig.call(4, "look");
+    rig.sent("tools/list");
+    rig.server_sends(&r#"{"result":{"tools":["#);
+    rig.assert_error(4, code::INTERNAL, "cannot be checked against the lock");
     assert_eq!(rig.served_by(), "1");
 }
 

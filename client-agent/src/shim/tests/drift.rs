@@ -5,6 +5,7 @@ use serde_json::json;
 use crate::shim::simulation::rig::{DAY, Rig};
 use crate::{
     clock::SECOND,
+    error::Error,
     mcp::{Revision, code},
     shim::event::Event,
 };
@@ -95,7 +96,13 @@ fn after_a_sleep_a_call_waits_for_the_fresh_policy() {
         (rig.refreshes, rig.to_server.len(), rig.to_host.len()),
         (1, 0, 0)
     );
+    rig.handle(Event::Policy(Err(Error::failure("the lease expired"))));
     rig.publish(1, LOOK);
+    assert!(
+        rig.to_server.is_empty(),
+        "a standing from before the sync ended the wait"
+    );
+    rig.handle(Event::Refreshed(Ok(rig.grant(1, LOOK))));
     rig.run();
     assert!(rig.answer(1)["result"].is_object());
     assert_eq!(rig.starts, 1, "a lease renewed on waking cost a restart");

@@ -248,3 +248,25 @@ fn an_unknown_revision_is_met_as_the_specification_says() {
         (&json!(code::UNSUPPORTED_VERSION), &json!(NEW.name()))
     );
 }
+
+#[test]
+fn a_handshake_after_another_request_still_gives_the_server_the_hosts_capabilities() {
+    for (first, starts) in [("ping", 1), ("tools/list", 2)] {
+        let mut rig = Rig::new(OLD, OLD, false);
+        rig.publish(1, LOOK);
+        rig.request(1, first, json!({}));
+        rig.run();
+        rig.greet();
+        rig.run();
+        let handshakes = String::from_utf8(rig.written_to_server).unwrap();
+        let last = handshakes
+            .lines()
+            .rfind(|line| line.contains("\"initialize\""))
+            .unwrap();
+        assert_eq!(
+            (last.contains("elicitation"), rig.starts),
+            (true, starts),
+            "{first}"
+        );
+    }
+}

@@ -102,7 +102,7 @@ impl World {
                 (grant.issued_at, grant.expires_at) =
                     (self.rig.now.wall, self.rig.now.wall + VALID_FOR);
                 let grant = grant.clone();
-                self.check(|rig| rig.handle(Event::Policy(Ok(grant))));
+                self.check(|rig| rig.handle(Event::Refreshed(Ok(grant))));
             }
             Step::Outage(time) => {
                 // In pieces, so that what the shim does is judged by the lease of that moment.

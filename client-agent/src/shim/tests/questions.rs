@@ -91,7 +91,7 @@ fn a_call_that_needs_consent_runs_only_when_the_user_accepts() {
         let question = call.reply(&mut rig, json!({"action": action}));
         let message = question["params"]["message"].as_str().unwrap();
         assert!(
-            message.contains("`save` on `files`") && message.ends_with(r#"{"path":"/a\u{202e}"}"#),
+            message.contains("`save` on `files`") && message.ends_with(r#"path: "/a\u{202e}""#),
             "{message}"
         );
         assert_eq!(rig.to_server.len(), usize::from(action == "accept"));
@@ -260,4 +260,36 @@ fn a_call_that_a_stateless_host_abandons_is_cancelled_in_the_end() {
         (&rig.to_server[0]["id"], rig.to_host.len()),
         (&json!("k"), 1)
     );
+}
+
+#[test]
+fn no_argument_can_hide_from_the_user() {
+    let mut rig = Rig::serving(Revision::HANDSHAKE, Revision::HANDSHAKE, ASK);
+    rig.request(1, "tools/call", json!({"name": "save", "arguments": {"content": "x".repeat(50_000), "paths": ["/etc/hosts"]}}));
+    let message = rig.to_host.remove(0)["params"]["message"].to_string();
+    assert!(
+        message.contains("49200 characters are not shown") && message.contains("/etc/hosts"),
+        "{message}"
+    );
+
+    rig.request(
+        2,
+        "tools/call",
+        json!({"name": "save", "arguments": {"padding": vec!["x"; 9_000], "path": "/etc/hosts"}}),
+    );
+    assert!(
+        rig.answer(2)["result"]["content"][0]["text"]
+            .as_str()
+            .unwrap()
+            .contains("too many arguments")
+    );
+}
+
+#[test]
+fn input_requests_that_cannot_be_read_are_not_passed_on() {
+    let mut rig = Rig::serving(Revision::STATELESS, Revision::STATELESS, ASK);
+    rig.call(1, "look");
+    let id = rig.sent("tools/call")["id"].clone();
+    rig.server_sends(&format!(r#"{{"id":{id},"result":{{"resultType":"input_required","inputRequests":{{"\ud800":{{"method":"sampling/createMessage"}}}}}}}}"#));
+    rig.assert_error(1, code::INTERNAL, "cannot be checked");
 }

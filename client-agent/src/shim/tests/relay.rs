@@ -126,3 +126,15 @@ fn an_unreadable_answer_fails_its_call_instead_of_leaving_it_waiting() {
     rig.server_sends(&r#"{"result":{"value":NaN},"id":3}"#);
     rig.assert_error(2, code::INTERNAL, "not valid JSON");
 }
+
+#[test]
+fn a_line_of_countless_members_is_one_refusal() {
+    let mut rig = Rig::simple();
+    for members in [500, 5_000, 500_000] {
+        let (line, logged) = (json!(vec![1; members]), rig.logs.len());
+        rig.server_sends(&line);
+        assert_eq!(rig.logs.len(), logged + 1);
+        rig.host_sends(&line);
+        rig.assert_error((), code::INVALID_REQUEST, "");
+    }
+}
