@@ -15,7 +15,8 @@ const LOOPBACK = /^(https?:\/\/)?(localhost|127\.0\.0\.1)(:\d+)?$/;
 
 export async function serve(command, args, env) {
   const peers = new Map();
-  const start = (session) => peers.set(session, new Peer(spawn(command, args, { env, stdio: ["pipe", "pipe", "ignore"] }))).get(session);
+  const start = (session) =>
+    peers.set(session, new Peer(spawn(command, args, { env, stdio: ["pipe", "pipe", "ignore"] }))).get(session);
 
   const server = createServer(async (request, response) => {
     const { host, origin = host, "mcp-session-id": session, "mcp-protocol-version": version } = request.headers;
@@ -73,7 +74,8 @@ class Peer {
     this.#open.set(id, { message, response, isStateless });
     this.#write({ ...message, id });
     response.on("close", () => {
-      if (this.#open.delete(id)) this.#write({ jsonrpc: "2.0", method: "notifications/cancelled", params: { requestId: id } });
+      if (this.#open.delete(id))
+        this.#write({ jsonrpc: "2.0", method: "notifications/cancelled", params: { requestId: id } });
     });
   }
 
@@ -86,7 +88,8 @@ class Peer {
     if (message.method) {
       const subscription = this.#open.get(message.params?._meta?.[SUBSCRIPTION]);
       if (subscription) message.params._meta[SUBSCRIPTION] = subscription.message.id;
-      const target = subscription ?? [...this.#open.values()].findLast(({ message }) => message.method !== "subscriptions/listen");
+      const target =
+        subscription ?? [...this.#open.values()].findLast(({ message }) => message.method !== "subscriptions/listen");
       return target && stream(target.response, message);
     }
     const asked = this.#open.get(message.id);

@@ -16,7 +16,10 @@ export const roster = binary("roster");
 // Processes started after this find the registry through the environment.
 export async function startRegistry() {
   const args = ["--listen", "127.0.0.1:0", "--plain-http", "--data-dir", scratch("registry")];
-  const registry = spawn(binary("roster-server"), args, { env: { HOME: scratch() }, stdio: ["ignore", "pipe", "ignore"] });
+  const registry = spawn(binary("roster-server"), args, {
+    env: { HOME: scratch() },
+    stdio: ["ignore", "pipe", "ignore"],
+  });
   const lines = createInterface({ input: registry.stdout });
   const [line] = await Promise.race([once(lines, "line"), once(lines, "close")]);
   if (!line) throw new Error("roster-server did not start");

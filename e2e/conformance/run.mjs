@@ -41,7 +41,8 @@ async function testServers() {
     remote: { url: alone.url, ...grant },
   };
   for (const revision of REVISIONS) {
-    const run = (leg, { url }) => conformance(`${leg} ${revision}`, ["server", "--url", url, "--requirements", revision]);
+    const run = (leg, { url }) =>
+      conformance(`${leg} ${revision}`, ["server", "--url", url, "--requirements", revision]);
     const through = async ([leg, entry]) => {
       const { name, env } = await approve(entry);
       const front = await serve(roster, ["run", name], env);
@@ -51,21 +52,27 @@ async function testServers() {
     };
     const baseline = await run("alone", alone);
     const required = new Set(requirements(revision).server);
-    for (const [check, { scenario, status, why }] of baseline.checks) {
-      if (required.has(scenario) && isBad(status)) failures.push({ name: `alone ${revision} ${check}`, why });
+    for (const [check, { status, why }] of baseline.checks) {
+      if (isBad(status)) failures.push({ name: `alone ${revision} ${check}`, why });
     }
     for (const scenario of required) {
-      if (!baseline.scenarios.has(scenario)) failures.push({ name: `alone ${revision} ${scenario}`, why: baseline.output });
+      if (!baseline.scenarios.has(scenario))
+        failures.push({ name: `alone ${revision} ${scenario}`, why: baseline.output });
     }
     for (const [leg, checks] of await Promise.all(Object.entries(entries).map(through))) {
       const all = new Set([...baseline.checks.keys(), ...checks.keys()]);
       const different = [...all].filter((check) => checks.get(check)?.status !== baseline.checks.get(check)?.status);
       for (const check of different) {
         const [before, after] = [baseline.checks.get(check), checks.get(check)];
-        failures.push({ name: `${leg} ${revision} ${check}`, why: `${before?.status} alone, ${after?.status} here: ${after?.why}` });
+        failures.push({
+          name: `${leg} ${revision} ${check}`,
+          why: `${before?.status} alone, ${after?.status} here: ${after?.why}`,
+        });
       }
       const passed = [...checks.values()].filter(({ status }) => status === "SUCCESS").length;
-      console.log(`${leg} ${revision}: ${all.size - different.length} of ${all.size} checks as without Roster, ${passed} passed`);
+      console.log(
+        `${leg} ${revision}: ${all.size - different.length} of ${all.size} checks as without Roster, ${passed} passed`,
+      );
     }
     console.log(`alone ${revision}: ${baseline.scenarios.size} scenarios, ${required.size} of them required`);
   }
@@ -82,7 +89,9 @@ async function testClient() {
     const args = ["client", "--command", command, "--scenario", scenario, "--spec-version", revision];
     const { checks, code, output, log } = await conformance(`client ${revision} ${scenario}`, args);
     const bad = [...checks.values()].filter(({ status }) => isBad(status));
-    failures.push(...bad.map(({ id, why }) => ({ name: `client ${revision} ${scenario}:${id}`, why: `${why}\n${log}` })));
+    failures.push(
+      ...bad.map(({ id, why }) => ({ name: `client ${revision} ${scenario}:${id}`, why: `${why}\n${log}` })),
+    );
     const wentWrong = code !== 0 || checks.size === 0 || log.includes("wrong outcome");
     if (bad.length === 0 && wentWrong) failures.push({ name: `client ${revision} ${scenario}`, why: output + log });
   };
@@ -112,15 +121,20 @@ function clientScenarios(revision) {
 async function conformance(label, args) {
   const folder = join(process.env.ROSTER_TEST_SCRATCH, "results", label.replaceAll(/[ /]/g, "_"));
   const program = ["--require", here("../fixtures/loopback.cjs"), join(suite, "dist/index.js")];
-  const child = spawn(process.execPath, [...program, ...args, "--output-dir", folder], { stdio: ["ignore", "pipe", "pipe"] });
+  const child = spawn(process.execPath, [...program, ...args, "--output-dir", folder], {
+    stdio: ["ignore", "pipe", "pipe"],
+  });
   const [[code], ...output] = await Promise.all([once(child, "exit"), text(child.stdout), text(child.stderr)]);
   const [checks, scenarios] = [new Map(), new Set()];
   for (const file of globSync("**/checks.json", { cwd: folder })) {
-    const scenario = dirname(file).replace(/^server-/, "").replace(/-\d{4}-\d\d-\d\dT.*/, "");
+    const scenario = dirname(file)
+      .replace(/^server-/, "")
+      .replace(/-\d{4}-\d\d-\d\dT.*/, "");
     scenarios.add(scenario);
     for (const { id, status, errorMessage, description } of JSON.parse(readFileSync(join(folder, file), "utf8"))) {
       const check = `${scenario}:${id}`;
-      if (status !== "INFO" && !isBad(checks.get(check)?.status)) checks.set(check, { scenario, id, status, why: errorMessage ?? description });
+      if (status !== "INFO" && !isBad(checks.get(check)?.status))
+        checks.set(check, { scenario, id, status, why: errorMessage ?? description });
     }
   }
   const log = globSync("**/stderr.txt", { cwd: folder }).map((file) => readFileSync(join(folder, file), "utf8"));
@@ -132,12 +146,15 @@ function isBad(status) {
 }
 
 function judge() {
-  const lines = readFileSync(here("expected-failures.txt"), "utf8").split("\n").filter((line) => line && !line.startsWith("#"));
+  const lines = readFileSync(here("expected-failures.txt"), "utf8")
+    .split("\n")
+    .filter((line) => line && !line.startsWith("#"));
   const excuses = (line, { name }) => new RegExp(`^${line.replaceAll("*", ".*")}(:.*)?$`).test(name);
   const unexpected = failures.filter((failure) => !lines.some((line) => excuses(line, failure)));
   const stale = only ? [] : lines.filter((line) => !failures.some((failure) => excuses(line, failure)));
   for (const { name, why } of unexpected) console.error(`FAILED ${name}\n  ${why}`);
-  for (const line of stale) console.error(`STALE ${line}\n  it passes now: remove it from expected-failures.txt and the docs`);
+  for (const line of stale)
+    console.error(`STALE ${line}\n  it passes now: remove it from expected-failures.txt and the docs`);
   console.log(`${failures.length - unexpected.length} expected failures, ${unexpected.length} unexpected`);
   return unexpected.length + stale.length === 0;
 }

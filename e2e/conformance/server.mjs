@@ -2,7 +2,7 @@
 
 import { createInterface } from "node:readline";
 
-import { PROMPTS, RESOURCES, SCHEMAS, TOOLS, refusal } from "./offerings.mjs";
+import { PROMPTS, RESOURCES, refusal, SCHEMAS, TOOLS } from "./offerings.mjs";
 
 const STATELESS = "2026-07-28";
 const PREFIX = "io.modelcontextprotocol/";
@@ -19,8 +19,11 @@ const questions = new Map();
 const subscriptions = new Map();
 let hasShakenHands = false;
 
-const cacheable = (result) => (_, { isStateless }) => ({ ...result, ...(isStateless && { ttlMs: 0, cacheScope: "private" }) });
-const described = (offerings, more) => Object.keys(offerings).map((name) => ({ name, description: name, ...more(name) }));
+const cacheable =
+  (result) =>
+  (_, { isStateless }) => ({ ...result, ...(isStateless && { ttlMs: 0, cacheScope: "private" }) });
+const described = (offerings, more) =>
+  Object.keys(offerings).map((name) => ({ name, description: name, ...more(name) }));
 
 function offered(offerings, name, data) {
   if (!Object.hasOwn(offerings, name)) throw refusal(-32602, `Unknown: ${name}`, data);
@@ -28,13 +31,18 @@ function offered(offerings, name, data) {
 }
 
 const IN_BOTH_ERAS = {
-  "tools/list": cacheable({ tools: described(TOOLS, (name) => ({ inputSchema: SCHEMAS[name] ?? { type: "object" } })) }),
+  "tools/list": cacheable({
+    tools: described(TOOLS, (name) => ({ inputSchema: SCHEMAS[name] ?? { type: "object" } })),
+  }),
   "tools/call": (params, context) => offered(TOOLS, params.name)(params, context),
   "prompts/list": cacheable({ prompts: described(PROMPTS, () => ({})) }),
   "prompts/get": (params) => offered(PROMPTS, params.name)(params),
   "resources/list": cacheable({ resources: described(RESOURCES, (uri) => ({ uri })) }),
-  "resources/templates/list": cacheable({ resourceTemplates: [{ name: "data", uriTemplate: "test://template/{id}/data" }] }),
-  "resources/read": ({ uri }, context) => cacheable({ contents: [{ uri, ...offered(RESOURCES, uri, { uri }) }] })({}, context),
+  "resources/templates/list": cacheable({
+    resourceTemplates: [{ name: "data", uriTemplate: "test://template/{id}/data" }],
+  }),
+  "resources/read": ({ uri }, context) =>
+    cacheable({ contents: [{ uri, ...offered(RESOURCES, uri, { uri }) }] })({}, context),
   "completion/complete": () => ({ completion: { values: ["paris"] } }),
 };
 
@@ -49,10 +57,17 @@ const WITH_HANDSHAKE = {
 
 const WITHOUT_HANDSHAKE = {
   ...IN_BOTH_ERAS,
-  "server/discover": cacheable({ supportedVersions: [STATELESS], capabilities: CAPABILITIES, _meta: { [`${PREFIX}serverInfo`]: INFO } }),
+  "server/discover": cacheable({
+    supportedVersions: [STATELESS],
+    capabilities: CAPABILITIES,
+    _meta: { [`${PREFIX}serverInfo`]: INFO },
+  }),
   "subscriptions/listen": ({ notifications }, { id }) => {
     subscriptions.set(id, notifications);
-    write({ method: "notifications/subscriptions/acknowledged", params: { notifications, _meta: { [`${PREFIX}subscriptionId`]: id } } });
+    write({
+      method: "notifications/subscriptions/acknowledged",
+      params: { notifications, _meta: { [`${PREFIX}subscriptionId`]: id } },
+    });
     return new Promise(() => {});
   },
 };
@@ -77,7 +92,8 @@ async function serve(id, method, params) {
   hasShakenHands ||= method === "initialize" && !version;
   const isStateless = !hasShakenHands;
   if (isStateless && !(version && capabilities)) throw refusal(-32602, "_meta is incomplete");
-  if (isStateless && version !== STATELESS) throw refusal(-32022, "Unsupported version", { supported: [STATELESS], requested: version });
+  if (isStateless && version !== STATELESS)
+    throw refusal(-32022, "Unsupported version", { supported: [STATELESS], requested: version });
   const handler = (isStateless ? WITHOUT_HANDSHAKE : WITH_HANDSHAKE)[method];
   if (!handler) throw refusal(-32601, "Method not found");
   const { progressToken } = details;
@@ -86,9 +102,14 @@ async function serve(id, method, params) {
     isStateless,
     capabilities,
     announce,
-    ask: (request) => new Promise((resolve) => write({ id: questions.size, ...request }) ?? questions.set(questions.size, resolve)),
-    log: (data) => (!isStateless || details[`${PREFIX}logLevel`]) && write({ method: "notifications/message", params: { level: "info", data } }),
-    progress: (progress) => progressToken !== undefined && write({ method: "notifications/progress", params: { progressToken, progress, total: 100 } }),
+    ask: (request) =>
+      new Promise((resolve) => write({ id: questions.size, ...request }) ?? questions.set(questions.size, resolve)),
+    log: (data) =>
+      (!isStateless || details[`${PREFIX}logLevel`]) &&
+      write({ method: "notifications/message", params: { level: "info", data } }),
+    progress: (progress) =>
+      progressToken !== undefined &&
+      write({ method: "notifications/progress", params: { progressToken, progress, total: 100 } }),
   });
   return isStateless ? { resultType: "complete", ...result } : result;
 }
