@@ -12,7 +12,7 @@ use hyper_util::{
     service::TowerToHyperService,
 };
 use tokio::{
-    io::{AsyncRead, AsyncWrite},
+    io::{AsyncRead, AsyncWrite, AsyncWriteExt},
     net::{TcpListener, TcpStream},
     time::{sleep, timeout},
 };
@@ -88,6 +88,8 @@ impl Connection {
         } else {
             self.serve(&mut stream).await;
         }
+        // At once, or a client would send its next request into the wait below.
+        let _ = stream.shutdown().await;
         // Closing on unread input resets the connection, and a client that is still uploading
         // would lose the 401 or 413 that it was sent.
         let mut nowhere = tokio::io::sink();

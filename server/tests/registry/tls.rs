@@ -5,7 +5,10 @@ use std::{fs, os::unix::fs::symlink, path::Path};
 use mcp_roster_policy::Digest;
 use rcgen::{BasicConstraints, CertificateParams, CertifiedIssuer, DnType, IsCa, KeyPair};
 use serde_json::json;
-use tokio::{io::AsyncWriteExt, net::TcpStream};
+use tokio::{
+    io::{AsyncReadExt, AsyncWriteExt},
+    net::TcpStream,
+};
 
 use crate::{
     harness::{Caller, Engine, Registry, Site, eventually, trusting},
@@ -49,6 +52,16 @@ async fn stalled_handshakes_hold_nobody_up_and_are_dropped() {
         is_closed().then_some(())
     })
     .await;
+}
+
+#[tokio::test]
+async fn a_finished_connection_says_so_before_it_drains_what_is_still_coming() {
+    let registry = Registry::start(Engine::Sqlite).await;
+    let mut stream = TcpStream::connect(registry.address()).await.unwrap();
+    stream.write_all(b"GET / HTTP/1.1\r\n\r\n").await.unwrap();
+    stream.read_to_end(&mut Vec::new()).await.unwrap();
+    // More than the socket's buffers hold, so it fails if the other end is gone.
+    stream.write_all(&vec![0; 16 << 20]).await.unwrap();
 }
 
 #[tokio::test]
