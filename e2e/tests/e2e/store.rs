@@ -97,18 +97,28 @@ fn install_is_pruned_once_no_entry_needs_it_and_no_server_runs_from_it() {
 }
 
 #[test]
-fn hanging_install_moves_to_a_new_mirror() {
+fn install_that_failed_or_hangs_moves_to_a_new_mirror() {
     let (hanging, org, laptop) = with_mirror();
-    hanging.stall();
+    let (empty, good) = (
+        NpmMirror::with_versions(&[]),
+        NpmMirror::with_versions(&["1.0.0"]),
+    );
+    let choose = |mirror: &NpmMirror| {
+        let servers = json!({"files": NpmMirror::entry("1.0.0")});
+        org.admin
+            .publish(json!({"settings": mirror.settings(), "servers": servers}));
+    };
+    choose(&empty);
     let host = laptop.launch("files", HANDSHAKE);
+    host.wait_for_log("the install failed");
+
+    hanging.stall();
+    choose(&hanging);
     hanging.wait_for_downloads(1);
 
-    let mirror = NpmMirror::with_versions(&["1.0.0"]);
-    let servers = json!({"files": NpmMirror::entry("1.0.0")});
-    org.admin
-        .publish(json!({"settings": mirror.settings(), "servers": servers}));
+    choose(&good);
     stub::assert_serves(&host.greeted());
-    assert_eq!(mirror.downloads(), 1);
+    assert_eq!(good.downloads(), 1);
 }
 
 #[test]
