@@ -27,6 +27,10 @@ const INSTALLER_PREFIXES: &[&str] = &[
     "pyenv_",
     "netrc",
     "xdg_",
+    "git_ssh",
+    "git_config",
+    "git_askpass",
+    "ssh_auth_sock",
 ];
 
 /// What the host gave this process, completed with the proxy and CA settings.

@@ -98,7 +98,7 @@ fn advice(spec: &Spec, real_credentials: bool) -> String {
             "if newer dependencies broke it, add `--before` with a date just after its release"
         }
         Source::Url(_) => {
-            "if it needs a sign-in, run `roster auth` for it and lock it with `--only`"
+            "if it needs a sign-in, run `roster auth NAME --policy FILE` and lock it again"
         }
         _ => "check its `args` and `env`",
     };

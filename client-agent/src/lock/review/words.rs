@@ -6,8 +6,8 @@ use serde_json::Value;
 
 use super::{Change, Findings, Review, Status, hidden};
 
-/// Of the packages that changed, this many are named; the lock file has them all.
-const MOST_PACKAGES: usize = 20;
+/// More removed packages than this are only counted, since code that is gone needs no review.
+const MOST_NAMED: usize = 10;
 
 impl fmt::Display for Review {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
@@ -37,25 +37,30 @@ impl Findings {
         if is_first && self.package_count > 0 {
             lines.push(format!("+ packages: {}", self.package_count));
         }
+        let (gone, arrived): (Vec<_>, Vec<_>) = self
+            .packages
+            .iter()
+            .partition(|(_, change)| change.new.is_empty());
         if !self.packages.is_empty() {
             lines.push(format!(
-                "~ packages: {} of {} differ",
-                self.packages.len(),
-                self.package_count
+                "~ packages: {}, of which {} new or changed",
+                self.package_count,
+                arrived.len()
             ));
         }
-        for (name, Change { old, new }) in self.packages.iter().take(MOST_PACKAGES) {
+        for (name, Change { old, new }) in arrived {
             lines.push(match (old.join(", "), new.join(", ")) {
                 (old, new) if old.is_empty() => format!("    + {name} {new}"),
-                (old, new) if new.is_empty() => format!("    - {name} {old}"),
                 (old, new) => format!("    ~ {name} {old} -> {new}"),
             });
         }
-        if self.packages.len() > MOST_PACKAGES {
-            lines.push(format!(
-                "    and {} more",
-                self.packages.len() - MOST_PACKAGES
-            ));
+        if gone.len() > MOST_NAMED {
+            lines.push(format!("    - {} others", gone.len()));
+        } else {
+            lines.extend(
+                gone.iter()
+                    .map(|(name, change)| format!("    - {name} {}", change.old.join(", "))),
+            );
         }
         let rehashed = self.rehashed.iter();
         lines.extend(rehashed.map(|package| format!("! new hash for the same version: {package}")));
