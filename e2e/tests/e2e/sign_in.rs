@@ -94,6 +94,8 @@ fn a_running_shim_asks_for_a_sign_in_and_follows_it_in_and_out() {
     );
     host.wait_for_tools(&["read", "write"]);
     assert_eq!(call(&host, "read"), "read");
+    let quoted = host.call("read", json!({"quote": "token"})).unwrap_err();
+    assert_contains!(quoted.message, "not with Bearer [hidden]");
     let folder = scene.laptop.state("sign-in");
     let files = fs::read_dir(&folder)
         .unwrap()
@@ -249,6 +251,18 @@ fn a_step_up_adds_scopes_unless_the_policy_has_fixed_them() {
 }
 
 #[test]
+fn the_challenge_is_found_behind_a_redirect() {
+    let scene = Scene::new(json!({}));
+    let with_slash = format!("{}/mcp/", scene.server.url);
+    scene.org.admin.change("tracker", "url", json!(with_slash));
+    scene.laptop.roster(&["sync"]).exits(0);
+    assert_eq!(
+        scene.auth(&["--json"]).exits(0).json()["scopes"],
+        json!(["read"])
+    );
+}
+
+#[test]
 fn with_no_browser_the_last_address_is_pasted() {
     let scene = Scene::new(json!({}));
     let mut auth = scene.start_auth_with_no_browser();
@@ -326,7 +340,7 @@ fn a_failed_sign_in_says_why_and_keeps_the_earlier_one() {
 }
 
 #[test]
-fn an_admin_signs_in_from_a_policy_file_with_no_enrolment() {
+fn an_admin_signs_in_from_a_policy_file_and_then_locks() {
     let server = StandIn::start("protected_server", &[]);
     let laptop = Laptop::unenrolled().with_browser();
     let auth = |tracker: Value| {
@@ -346,7 +360,27 @@ fn an_admin_signs_in_from_a_policy_file_with_no_enrolment() {
         "only a remote server"
     );
 
+    let lock = || {
+        laptop.roster(&[
+            "policy",
+            "lock",
+            "roster.json",
+            "--only",
+            "tracker",
+            "--yes",
+        ])
+    };
+    laptop.write(
+        "roster.json",
+        json!({"servers": {"tracker": entry(&server.url)}}).to_string(),
+    );
+    assert_contains!(lock().exits(1).stderr, "--policy FILE");
     auth(entry(&server.url)).exits(0);
+    discreet(lock()).exits(0);
+    let locked = fs::read_to_string(laptop.home().join("roster.lock")).unwrap();
+    assert_contains!(locked, "write");
+    assert!(!locked.contains("secret-"));
+
     let org = Org::allowing("tracker", entry(&server.url));
     laptop.roster(&["enroll", &org.admin.invite()]).exits(0);
     assert_eq!(call(&laptop.connect("tracker"), "read"), "read");
