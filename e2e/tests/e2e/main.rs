@@ -1,14 +1,13 @@
 //! The end-to-end tests: one binary, with a module for each area. `scripts/test` runs them.
 
 #[cfg(not(target_os = "linux"))]
-compile_error!("the end-to-end tests need Linux; scripts/test says how to run the others");
-
 mod admin;
 mod clients;
 mod commands;
 mod containers;
 mod drift;
 mod enrolment;
+mod everything;
 mod installs;
 mod launch;
 mod lock_delivery;
@@ -17,6 +16,7 @@ mod network;
 mod outages;
 mod permissions;
 mod policy_files;
+mod remote;
 mod sign_in;
 mod state_folder;
 mod store;
