@@ -77,9 +77,10 @@ pub fn variables(home: &Home, paths: &[PathBuf]) -> Result<Vec<(OsString, OsStri
         let suffices = |path: &PathBuf| {
             path.is_file() && named.get(path).is_some_and(|has| has.is_superset(needed))
         };
-        let file = match paths.iter().find(|path| suffices(path)) {
-            Some(path) => path.clone(),
-            None => bundle(home, needed)?,
+        let file = paths.iter().find(|path| suffices(path)).cloned();
+        // A full or read-only folder must not stop a launch; the variables then stay as they are.
+        let Some(file) = file.or_else(|| bundle(home, needed).ok()) else {
+            continue;
         };
         let lacking = names
             .iter()
@@ -142,7 +143,9 @@ fn bundle(home: &Home, roots: &Roots) -> Result<PathBuf> {
     }
     home::create_dir(&home.bundles())?;
     let path = home.bundles().join(format!("{}.pem", Digest::of(&pem)));
-    files::create_private(&path, pem.as_bytes()).map_err(Error::file("write", &path))?;
+    if !path.is_file() {
+        files::create_private(&path, pem.as_bytes()).map_err(Error::file("write", &path))?;
+    }
     Ok(path)
 }
 

@@ -294,7 +294,7 @@ impl ServerSession {
                     self.pending
                         .values()
                         .any(is_own_list)
-                        .then(|| FromServer::Tools(None, Err(error))),
+                        .then_some(FromServer::Tools(None, Err(error))),
                 );
                 self.cancel_where(
                     |pending| pending.ticket().is_some() || is_own_list(pending),
