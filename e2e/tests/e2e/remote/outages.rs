@@ -19,6 +19,7 @@ fn a_server_that_is_down_at_launch_is_reported_and_used_once_it_is_up() {
         remote.origin
     );
     for host in &hosts {
+        assert_contains!(host.instructions(), cause);
         assert_contains!(refusal(host), cause);
         assert!(host.tools().is_empty());
     }
