@@ -27,9 +27,15 @@ fn server_gets_the_base_environment_and_what_is_declared_and_nothing_else() {
 
     assert_eq!(server["args"], json!(["two words", "3"]));
     let variables = server["env"].as_object().unwrap();
+    // Where one CA variable is set, Roster sets those of other programs to match.
+    let ca_settings = [
+        &tools::CA_VARIABLES[..],
+        &["AWS_CA_BUNDLE", "GIT_SSL_CAINFO"],
+    ]
+    .concat();
     let names = variables
         .keys()
-        .filter(|name| !tools::CA_VARIABLES.contains(&name.as_str()));
+        .filter(|name| !ca_settings.contains(&name.as_str()));
     let mut names: Vec<&String> = names.collect();
     names.sort();
     assert_eq!(names, ["HOME", "LANG", "MODE", "PATH", "TRACKER_TOKEN"]);
