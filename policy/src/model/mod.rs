@@ -58,6 +58,12 @@ pub struct Settings {
     /// The organisation's PyPI mirror.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub pypi_index: Option<String>,
+    /// Whether the watcher also rewrites the config files in projects, which teammates share.
+    #[serde(skip_serializing_if = "is_default")]
+    pub rewrite_project_files: bool,
+    /// Where `roster` is installed. [`Settings::agent_path_on`] picks a system's.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub agent_path: Option<BySystem<String>>,
 }
 
 /// One approved server.
@@ -153,7 +159,18 @@ impl Default for Settings {
             valid_for: Span(7 * 86_400),
             npm_registry: None,
             pypi_index: None,
+            rewrite_project_files: false,
+            agent_path: None,
         }
+    }
+}
+
+impl Settings {
+    /// Where `roster` is installed on the system of that name, if the policy says. One path for all
+    /// systems counts only on those where it is absolute.
+    pub fn agent_path_on(&self, system: &str) -> Option<&str> {
+        let path = self.agent_path.as_ref()?.on(system)?;
+        (path.starts_with('/') != (system == "windows")).then_some(path)
     }
 }
 

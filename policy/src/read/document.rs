@@ -6,7 +6,7 @@ use url::Url;
 
 use super::{
     cursor::{Cursor, all},
-    locks, remote, server,
+    locks, remote, server, source,
 };
 use crate::{Mode, Policy, Server, ServerName, Settings, limits};
 
@@ -49,12 +49,8 @@ pub fn policy(root: &Cursor<'_>) -> Option<Policy> {
 
 fn settings(cursor: &Cursor<'_>) -> Option<Settings> {
     let fields = cursor.fields(SETTINGS)?;
-    fields.refuse_unenforced(&["agent_path", "public_catalog"]);
+    fields.refuse_unenforced(&["public_catalog"]);
     // The defaults of these describe what Roster does, so they are accepted.
-    fields.optional("rewrite_project_files", |flag| {
-        flag.flag()?
-            .then(|| flag.refuse_unenforced::<()>("rewrite_project_files"))
-    });
     fields.optional("approvals", |count| {
         (count.parsed::<u32>()? > 0).then(|| count.refuse_unenforced::<()>("approvals"))
     });
@@ -78,6 +74,10 @@ fn settings(cursor: &Cursor<'_>) -> Option<Settings> {
             .unwrap_or(defaults.valid_for),
         npm_registry: fields.optional("npm_registry", mirror),
         pypi_index: fields.optional("pypi_index", mirror),
+        rewrite_project_files: fields
+            .optional("rewrite_project_files", Cursor::flag)
+            .unwrap_or_default(),
+        agent_path: fields.optional("agent_path", source::agent_path),
     })
 }
 

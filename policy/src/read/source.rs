@@ -176,6 +176,31 @@ fn command(program: &Cursor<'_>, fields: &Fields<'_>) -> Option<CommandSource> {
     Some(CommandSource { program, sha256 })
 }
 
+/// The setting `agent_path`. Hosts compare it as text, and some expand variables in it first.
+pub fn agent_path(cursor: &Cursor<'_>) -> Option<BySystem<String>> {
+    let paths = by_system(cursor, |path| {
+        path.checked(
+            |text| {
+                is_program(text)
+                    && !is_plain_name(text)
+                    && !text.contains(['$', '%', '"', '`'])
+                    && !text.ends_with(['/', '\\'])
+            },
+            "the absolute path of the program, with no variables or quotes, such as `/usr/local/bin/roster`",
+        )
+    })?;
+    if let BySystem::Each(each) = &paths
+        && let Some((system, _)) = each
+            .iter()
+            .find(|(system, path)| path.starts_with('/') == (*system == "windows"))
+    {
+        return cursor.refuse(format_args!(
+            "the path under `{system}` is not an absolute path on that system"
+        ));
+    }
+    Some(paths)
+}
+
 fn oci(image: &Cursor<'_>, fields: &Fields<'_>) -> Option<OciSource> {
     let container = fields
         .optional("container", container_flags)

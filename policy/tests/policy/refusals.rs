@@ -214,15 +214,28 @@ fn a_restriction_that_nothing_enforces_is_refused() {
         "guards: []",
         "commands: {}",
         "settings: {approvals: 1}",
-        "settings: {rewrite_project_files: true}",
         "settings: {public_catalog: everyone}",
-        "settings: {agent_path: /usr/bin/roster}",
         "  b: {connector: b, tools: {t: read}}",
     ] {
         assert_refused(
             &format!("{FILES}{addition}\n"),
             "refused rather than ignored",
         );
+    }
+}
+
+#[test]
+fn the_agents_path_is_absolute_and_literal() {
+    for (path, expected) in [
+        ("roster", "the absolute path of the program"),
+        ("~/bin/roster", "the absolute path of the program"),
+        ("'/home/${USER}/roster'", "no variables"),
+        ("/opt/roster/", "the absolute path of the program"),
+        ("{windows: /usr/bin/roster}", "under `windows` is not"),
+        (r"{macos: 'C:\roster.exe'}", "under `macos` is not"),
+    ] {
+        let text = format!("{FILES}settings: {{agent_path: {path}}}\n");
+        assert_refused(&text, expected);
     }
 }
 

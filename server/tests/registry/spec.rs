@@ -127,9 +127,9 @@ async fn the_spec_describes_the_keys_that_a_policy_can_have() {
     });
     document["locks"] = json!({"format": 1, "servers": {"image": [lock]}});
     document["settings"]["require_locks"] = json!(false);
-    for key in ["approvals", "rewrite_project_files"] {
-        document["settings"][key] = schemas["Settings"]["properties"][key]["enum"][0].clone();
-    }
+    document["settings"]["rewrite_project_files"] = json!(true);
+    document["settings"]["agent_path"] = json!({"linux": "/usr/bin/roster"});
+    document["settings"]["approvals"] = json!(0);
     registry.publish(&document).await;
     let described = |name: &str| keys(&schemas[name]["properties"]);
     assert_eq!(described("Policy"), keys(&document));
