@@ -5,7 +5,7 @@ use std::{collections::BTreeSet, fmt};
 use serde::Serialize;
 use serde_json::Value;
 
-use crate::{Policy, Server, ServerName};
+use crate::{Guard, Policy, Server, ServerName};
 
 /// One difference between two policies.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
@@ -13,8 +13,11 @@ use crate::{Policy, Server, ServerName};
 pub struct Change {
     /// What happened.
     pub kind: ChangeKind,
-    /// The server that it happened to, or none for the settings.
+    /// The server that it happened to, if any.
     pub server: Option<ServerName>,
+    /// The guard that it happened to, if any.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub guard: Option<String>,
     /// The particulars.
     pub details: Vec<String>,
 }
@@ -42,6 +45,7 @@ impl Policy {
             changes.push(Change {
                 kind: ChangeKind::Changed,
                 server: None,
+                guard: None,
                 details,
             });
         }
@@ -57,9 +61,11 @@ impl Policy {
             changes.push(Change {
                 kind,
                 server: Some(name.clone()),
+                guard: None,
                 details,
             });
         }
+        changes.extend(guard_changes(&self.guards, &next.guards));
         changes
     }
 }
@@ -71,12 +77,51 @@ impl fmt::Display for Change {
             ChangeKind::Removed => "remove",
             ChangeKind::Changed => "change",
         };
+        if let Some(guard) = &self.guard {
+            return write!(f, "{verb} guard {guard}: {}", self.details.join("; "));
+        }
         let subject = self
             .server
             .as_ref()
             .map_or("the settings", ServerName::as_str);
         write!(f, "{verb} {subject}: {}", self.details.join("; "))
     }
+}
+
+fn guard_changes(old: &[Guard], new: &[Guard]) -> Vec<Change> {
+    let find = |guards: &[Guard], name: &str| guards.iter().position(|guard| guard.name == name);
+    let whole = |guard: &Guard| {
+        let blank = Guard {
+            name: guard.name.clone(),
+            ..Guard::default()
+        };
+        let keys = changed_keys(&blank, guard).into_iter();
+        keys.map(|key| key.replacen(" unset ->", "", 1)).collect()
+    };
+    // Beside any other change, places shift without saying anything.
+    let is_reordering = old.len() == new.len() && old.iter().all(|guard| new.contains(guard));
+    let names = BTreeSet::from_iter(old.iter().chain(new).map(|guard| &guard.name));
+    let changes = names.into_iter().filter_map(|name| {
+        let (kind, details) = match (find(old, name), find(new, name)) {
+            (None, Some(to)) => (ChangeKind::Added, whole(&new[to])),
+            (Some(from), None) => (ChangeKind::Removed, whole(&old[from])),
+            (Some(from), Some(to)) if old[from] != new[to] => {
+                (ChangeKind::Changed, changed_keys(&old[from], &new[to]))
+            }
+            (Some(from), Some(to)) if is_reordering && from != to => {
+                let moved = format!("place {} -> {}", from + 1, to + 1);
+                (ChangeKind::Changed, vec![moved])
+            }
+            _ => return None,
+        };
+        Some(Change {
+            kind,
+            server: None,
+            guard: Some(name.clone()),
+            details,
+        })
+    });
+    changes.collect()
 }
 
 fn server_details(old: &Server, new: &Server) -> Vec<String> {

@@ -8,7 +8,8 @@
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    Decision, Digest, LeaseError, Policy, Server, ServerName, Settings, Source, VerifiedLease,
+    Decision, Digest, Guard, LeaseError, Policy, Server, ServerName, Settings, Source,
+    VerifiedLease,
 };
 
 const FORMAT: u32 = 1;
@@ -27,6 +28,8 @@ const FEATURES: &[&str] = &[
     "lock",
     "ask",
     "arguments",
+    "guards",
+    "connector",
 ];
 
 /// An effective policy together with the verified lease that names it.
@@ -57,6 +60,9 @@ struct Header {
     format: u32,
     requires: Vec<String>,
     settings: Settings,
+    /// Left as text, since only a hook reads them.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    guards: Option<Box<serde_json::value::RawValue>>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -71,7 +77,14 @@ impl Policy {
     pub fn effective(&self) -> Vec<u8> {
         let settings = self.settings.clone();
         let mirrored = settings.npm_registry.is_some() || settings.pypi_index.is_some();
-        let requires = used([("mirrors", mirrored), ("lock", settings.require_locks)]);
+        let requires = used([
+            ("mirrors", mirrored),
+            ("lock", settings.require_locks),
+            ("guards", !self.guards.is_empty()),
+        ]);
+        let guards = (!self.guards.is_empty()).then(|| {
+            serde_json::value::to_raw_value(&self.guards).expect("the model has only text keys")
+        });
         let mut blob = Vec::new();
         push_line(
             &mut blob,
@@ -79,6 +92,7 @@ impl Policy {
                 format: FORMAT,
                 requires,
                 settings,
+                guards,
             },
         );
         for (name, server) in &self.servers {
@@ -157,13 +171,33 @@ impl VerifiedPolicy {
         self.names().zip(entries)
     }
 
+    /// The guards, in order, unless one has a form that this version cannot enforce.
+    pub fn guards(&self) -> Result<Vec<Guard>, Denial> {
+        let text = self.header.guards.as_ref().map_or("[]", |raw| raw.get());
+        serde_json::from_str(text).map_err(|_| Denial::Unsupported("a newer form of guard".into()))
+    }
+
+    /// The connectors that are granted. No other entry is parsed.
+    pub fn connectors(&self) -> impl Iterator<Item = (ServerName, Server)> {
+        let marks = memchr::memmem::find_iter(self.as_bytes(), b"\"requires\":[\"connector\"");
+        marks.filter_map(|mark| {
+            let start = self.text[..mark].rfind(LINE_START)? + LINE_START.len();
+            let name = self.text[start..].split('"').next()?.parse().ok()?;
+            let server = self.server(&name).ok()?;
+            server.launch.is_connector().then_some((name, server))
+        })
+    }
+
     fn entry(&self, line: &str) -> Result<Server, Denial> {
         let unreadable = |_| Denial::Unsupported("a newer form of entry".to_owned());
         let entry: Entry<&str, &serde_json::value::RawValue> =
             serde_json::from_str(line).map_err(unreadable)?;
         supported(&entry.requires)?;
         let server: Server = serde_json::from_str(entry.server.get()).map_err(unreadable)?;
-        if self.settings().require_locks && server.launch.lock.is_none() {
+        if self.settings().require_locks
+            && server.launch.lock.is_none()
+            && !server.launch.is_connector()
+        {
             return Err(Denial::Unlocked);
         }
         Ok(server)
@@ -177,6 +211,7 @@ fn requirements(server: &Server) -> Vec<String> {
         Source::Command(command) => ("command", false, command.sha256.is_some()),
         Source::Oci(_) => ("oci", false, false),
         Source::Url(_) => ("url", false, false),
+        Source::Connector(_) => ("connector", false, false),
     };
     let features = [
         (source, true),

@@ -30,9 +30,9 @@ pub use lock::{
     Tree, definition_differences,
 };
 pub use model::{
-    Access, ArgumentRule, BySystem, Capability, CommandSource, Decision, Launch, Mode, NpmSource,
-    Oauth, OciSource, OnChange, Policy, PypiSource, Risk, Server, Settings, Source, ToolRule,
-    Transport, UrlSource,
+    Access, ArgumentRule, BySystem, Capability, CommandSource, ConnectorSource, Decision, Guard,
+    GuardAction, GuardDecision, Launch, Mode, NpmSource, Oauth, OciSource, OnChange, Policy,
+    PypiSource, Risk, Server, Settings, Source, ToolRule, Transport, UrlSource,
 };
 pub use name::{InvalidName, ServerName};
 pub use read::{Problem, Problems, Syntax};

@@ -6,6 +6,8 @@ const MIB: usize = 1024 * 1024;
 pub const SERVERS: usize = 10_000;
 /// Tools in a server.
 pub const TOOLS: usize = 2_000;
+/// Guards in a policy.
+pub const GUARDS: usize = 1_000;
 /// Bytes in a policy upload, and in the policy that a device downloads.
 pub const POLICY_BYTES: usize = 128 * MIB;
 /// Bytes in any other request to the registry.

@@ -55,6 +55,13 @@ pub fn run(arguments: Arguments, console: Console) -> Result<()> {
                 .hint("give `--only` a name under `servers`"),
         );
     }
+    let is_connector = |name: &&_| servers[*name].launch.is_connector();
+    if let Some(name) = options.only.iter().find(is_connector) {
+        return Err(Error::bad_input(format_args!(
+            "`{name}` is a connector: the host provides it, so there is nothing to lock"
+        ))
+        .hint("leave it out of `--only`"));
+    }
     let earlier = policy::lock_file(file, &draft.policy)?;
     if *check {
         return check_only(

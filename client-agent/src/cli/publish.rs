@@ -96,7 +96,7 @@ pub async fn read<T: DeserializeOwned>(
 fn mass_removal(changes: &[Change], servers: usize) -> Option<usize> {
     let removed = changes
         .iter()
-        .filter(|change| change.kind == ChangeKind::Removed)
+        .filter(|change| change.kind == ChangeKind::Removed && change.server.is_some())
         .count();
     (removed >= 10 || (removed >= 2 && removed * 2 > servers)).then_some(removed)
 }

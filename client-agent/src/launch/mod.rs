@@ -270,7 +270,7 @@ fn install_watched(
         Source::Oci(image) => {
             oci::install(home, spec, image, environment, watch, progress).map(drop)
         }
-        Source::Url(_) => Ok(()),
+        Source::Url(_) | Source::Connector(_) => Ok(()),
         _ => entry_point(home, spec, environment, watch, progress).map(drop),
     }
 }
@@ -310,6 +310,11 @@ fn entry_point(
             )
         }),
         Source::Command(command) => Ok(command::locate(command, lock, environment)?),
+        Source::Connector(_) => Err(Error::refused(
+            "it is a connector, which the host itself provides, so roster has nothing to start",
+        )
+        .hint("remove this entry, and turn the connector on in the host")
+        .into()),
         _ => Err(
             Error::failure("this version of roster cannot launch its source")
                 .hint("upgrade roster")

@@ -74,7 +74,8 @@ pub fn run(
     }
     if options.only.is_empty() {
         outcome.locks.servers.retain(|name, _| {
-            let is_used = draft.policy.servers.contains_key(name);
+            let server = draft.policy.servers.get(name);
+            let is_used = server.is_some_and(|server| !server.launch.is_connector());
             outcome
                 .reviews
                 .extend((!is_used).then(|| Review::removed(name)));

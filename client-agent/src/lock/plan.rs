@@ -33,6 +33,7 @@ pub enum Work {
 
 pub fn jobs<'a>(draft: &'a Draft, locks: &'a LockFile, options: &Options) -> Vec<Job<'a>> {
     let chosen = draft.policy.servers.iter();
+    let chosen = chosen.filter(|(_, server)| !server.launch.is_connector());
     let chosen = chosen.filter(|(name, _)| options.only.is_empty() || options.only.contains(name));
     let mut jobs: Vec<Job<'a>> = chosen
         .map(|(name, server)| {

@@ -68,6 +68,8 @@ impl LockFile {
             let reason = match (self.get(name, &server.launch), held(name)) {
                 (Some(_), 1) => return None,
                 (Some(_), _) => Stale::Unused,
+                (None, 0) if server.launch.is_connector() => return None,
+                (None, _) if server.launch.is_connector() => Stale::Unused,
                 (None, 0) => Stale::Unlocked,
                 (None, _) => Stale::Moved,
             };

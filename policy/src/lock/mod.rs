@@ -109,7 +109,7 @@ impl Pin {
         match &mut source {
             Source::Npm(npm) => npm.install_scripts = false,
             Source::Pypi(pypi) => pypi.install_scripts = false,
-            Source::Command(_) => {}
+            Source::Command(_) | Source::Connector(_) => {}
             Source::Oci(oci) => oci.container.clear(),
             Source::Url(remote) => (remote.headers, remote.oauth) = Default::default(),
         }

@@ -51,6 +51,7 @@ impl Policy {
         let unlocked = self
             .servers
             .iter()
+            .filter(|(_, server)| !server.launch.is_connector())
             .filter(|(_, server)| self.settings.require_locks && server.launch.lock.is_none());
         Problems::check(unlocked.map(|(name, server)| Problem {
             path: format!("servers.{name}"),

@@ -46,6 +46,8 @@ pub enum Source {
     Oci(OciSource),
     /// A remote server.
     Url(UrlSource),
+    /// A server that is built into a host, or comes with an account. Only hooks can govern it.
+    Connector(ConnectorSource),
 }
 
 /// An npm package.
@@ -134,6 +136,15 @@ pub struct UrlSource {
     pub oauth: Oauth,
 }
 
+/// A host's built-in or account server.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct ConnectorSource {
+    /// The name that the host gives it.
+    #[serde(rename = "connector")]
+    pub name: String,
+}
+
 /// What `roster auth` cannot find out by itself.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default)]
@@ -175,6 +186,13 @@ pub enum BySystem<T> {
     Each(BTreeMap<String, T>),
 }
 
+impl Launch {
+    /// Whether the host provides the server, so that there is nothing to lock, install or start.
+    pub fn is_connector(&self) -> bool {
+        matches!(self.source, Source::Connector(_))
+    }
+}
+
 impl<T> BySystem<T> {
     /// The value for the system of that name.
     pub fn on(&self, system: &str) -> Option<&T> {
@@ -197,6 +215,7 @@ impl fmt::Display for Launch {
             },
             Source::Oci(oci) => write!(f, "oci {}", oci.image)?,
             Source::Url(remote) => write!(f, "url {}", remote.url)?,
+            Source::Connector(connector) => write!(f, "connector {}", connector.name)?,
         }
         if self.version.is_empty() {
             Ok(())

@@ -4,6 +4,7 @@
 //! and serves, with defaults left out. `Deserialize` reads that form alone. What people write goes
 //! through [`Policy::read`], so that stricter checks never stop stored data from opening.
 
+mod guard;
 mod launch;
 mod tool;
 mod words;
@@ -12,9 +13,10 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
 
+pub use guard::{Guard, GuardAction, GuardDecision};
 pub use launch::{
-    BySystem, CommandSource, Launch, NpmSource, Oauth, OciSource, PypiSource, Source, Transport,
-    UrlSource,
+    BySystem, CommandSource, ConnectorSource, Launch, NpmSource, Oauth, OciSource, PypiSource,
+    Source, Transport, UrlSource,
 };
 pub use tool::{Access, ArgumentRule, Decision, ToolRule};
 use words::words;
@@ -30,6 +32,9 @@ pub struct Policy {
     pub settings: Settings,
     /// The approved servers.
     pub servers: BTreeMap<ServerName, Server>,
+    /// The rules for hosts' own tools.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub guards: Vec<Guard>,
     /// The lock file's content. Without it, a pin that is published again keeps its lock.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub locks: Option<LockFile>,

@@ -59,7 +59,10 @@ fn rule(cursor: &Cursor<'_>) -> Option<ArgumentRule> {
     })
 }
 
-fn filled<'a, T>(cursor: &Cursor<'a>, read: impl FnMut(Cursor<'a>) -> Option<T>) -> Option<Vec<T>> {
+pub fn filled<'a, T>(
+    cursor: &Cursor<'a>,
+    read: impl FnMut(Cursor<'a>) -> Option<T>,
+) -> Option<Vec<T>> {
     if cursor.is_empty() {
         cursor.refuse("the list is empty; fill it in or remove the key")
     } else {
@@ -67,7 +70,7 @@ fn filled<'a, T>(cursor: &Cursor<'a>, read: impl FnMut(Cursor<'a>) -> Option<T>)
     }
 }
 
-fn glob(cursor: &Cursor<'_>) -> Option<Template> {
+pub fn glob(cursor: &Cursor<'_>) -> Option<Template> {
     let pattern = template(cursor)?;
     let sample = pattern
         .expand(|_| Some("/variable".to_owned()))
@@ -87,7 +90,7 @@ fn glob(cursor: &Cursor<'_>) -> Option<Template> {
     }
 }
 
-fn expression(cursor: &Cursor<'_>) -> Option<String> {
+pub fn expression(cursor: &Cursor<'_>) -> Option<String> {
     let text = cursor.text()?;
     match regex::Regex::new(text) {
         Ok(_) if !text.is_empty() => Some(text.to_owned()),

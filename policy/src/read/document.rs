@@ -6,7 +6,7 @@ use url::Url;
 
 use super::{
     cursor::{Cursor, all},
-    locks, remote, server, source,
+    guards, locks, remote, server, source,
 };
 use crate::{Mode, Policy, Server, ServerName, Settings, limits};
 
@@ -29,7 +29,7 @@ const SETTINGS: &[&str] = &[
 
 pub fn policy(root: &Cursor<'_>) -> Option<Policy> {
     let fields = root.fields(KEYS)?;
-    fields.refuse_unenforced(&["profiles", "guards", "commands"]);
+    fields.refuse_unenforced(&["profiles", "commands"]);
     fields.optional("format", |format| {
         format.checked(
             |text| text == "1",
@@ -39,10 +39,12 @@ pub fn policy(root: &Cursor<'_>) -> Option<Policy> {
     let settings = fields.optional("settings", settings).unwrap_or_default();
     let servers =
         servers(fields.require("servers", "to allow no server at all, write `servers: {}`")?);
+    let guards = fields.optional("guards", guards::guards);
     let locks = fields.optional("locks", |cursor| locks::locks(cursor, servers.as_ref()));
     Some(Policy {
         settings,
         servers: servers?,
+        guards: guards.unwrap_or_default(),
         locks,
     })
 }

@@ -48,6 +48,10 @@ fn bridge_entry(keys: &mut Vec<Member>, name: &str, line: usize, gaps: &mut Gaps
                 }
         })
     };
+    // Nothing can ask a connector for either.
+    if given(keys, "connector") {
+        return;
+    }
     if !given(keys, "version") && !given(keys, "url") {
         let version = match given(keys, "git") {
             true => "0".repeat(40),

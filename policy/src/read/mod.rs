@@ -4,6 +4,7 @@ mod arguments;
 mod cursor;
 mod document;
 mod gaps;
+mod guards;
 mod json;
 mod locks;
 mod remote;

@@ -70,7 +70,11 @@ pub fn server(cursor: &Cursor<'_>) -> Option<Server> {
             list.list(|item| item.choice(Capability::WORDS))
         })
         .unwrap_or_default();
-    let tools = tools::tools(fields.require("tools", tools::ADVICE)?)?;
+    let advice = match fields.get("connector") {
+        Some(_) => "list each allowed tool with its access, such as `tools: { search: read }`",
+        None => tools::ADVICE,
+    };
+    let tools = tools::tools(fields.require("tools", advice)?)?;
     let (source, version) = pin?;
     let launch = Launch {
         source,
@@ -93,7 +97,7 @@ pub fn server(cursor: &Cursor<'_>) -> Option<Server> {
     })
 }
 
-fn prose(cursor: &Cursor<'_>) -> Option<String> {
+pub fn prose(cursor: &Cursor<'_>) -> Option<String> {
     Some(cursor.text()?.trim().to_owned()).filter(|text| !text.is_empty())
 }
 

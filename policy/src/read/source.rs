@@ -4,7 +4,10 @@ use super::{
     cursor::{Cursor, Fields, all, quoted, shown},
     remote, server,
 };
-use crate::{BySystem, CommandSource, Digest, NpmSource, OciSource, PypiSource, Source, Template};
+use crate::{
+    BySystem, CommandSource, ConnectorSource, Digest, NpmSource, OciSource, PypiSource, Source,
+    Template,
+};
 
 /// Each source, with the keys that not every source has.
 const SOURCES: &[(&str, &[&str])] = &[
@@ -45,7 +48,10 @@ pub fn pin(fields: &Fields<'_>) -> Option<(Source, String)> {
         "command" => command(value, fields).map(Source::Command),
         "oci" => oci(value, fields).map(Source::Oci),
         "url" => remote::source(value, fields).map(Source::Url),
-        _ => return value.refuse_unenforced(kind),
+        _ => {
+            return connector(value, fields)
+                .map(|source| (Source::Connector(source), String::new()));
+        }
     };
     if kind == "url" && fields.get("version").is_none() {
         return source.map(|source| (source, String::new()));
@@ -72,7 +78,7 @@ fn only_source<'a, 'f>(fields: &'f Fields<'a>) -> Option<(&'static str, &'f Curs
         [] if SOURCES.iter().any(|(kind, _)| fields.is_misspelt(kind)) => return None,
         [] => {
             return fields.whole.refuse(
-                "there is no source; give one of `npm`, `pypi`, `oci`, `command` or `url`",
+                "there is no source; give one of `npm`, `pypi`, `oci`, `command`, `url` or `connector`",
             );
         }
         _ => {
@@ -221,6 +227,21 @@ fn oci(image: &Cursor<'_>, fields: &Fields<'_>) -> Option<OciSource> {
     })
 }
 
+fn connector(name: &Cursor<'_>, fields: &Fields<'_>) -> Option<ConnectorSource> {
+    for key in ["version", "capabilities", "on_change"] {
+        fields.optional(key, |cursor| {
+            cursor.refuse::<()>(format_args!(
+                "`{key}` does not apply to a `connector` source, since a hook sees only its tool calls; remove it"
+            ))
+        });
+    }
+    let name = name.checked(
+        |text| text.len() <= 128 && !text.contains(['*', '?', '$']),
+        "the exact name that the host gives the server, such as `claude.ai Gmail`",
+    )?;
+    Some(ConnectorSource { name })
+}
+
 fn container_flags(cursor: &Cursor<'_>) -> Option<Vec<Template>> {
     let flags = server::arguments(cursor)?;
     let mut takes_value = false;
@@ -338,7 +359,7 @@ fn is_requirement(text: &str) -> bool {
 }
 
 /// A relative path is refused, since it would run whatever the open project holds.
-fn is_program(text: &str) -> bool {
+pub fn is_program(text: &str) -> bool {
     let on_drive =
         matches!(text.as_bytes(), [drive, b':', b'\\' | b'/', ..] if drive.is_ascii_alphabetic());
     text.starts_with('/') || text.starts_with("\\\\") || on_drive || is_plain_name(text)

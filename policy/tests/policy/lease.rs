@@ -27,7 +27,7 @@ fn sign(key: &SigningKey, registry: &str, device: &str, blob: &[u8]) -> String {
     .unwrap()
 }
 
-fn verified(blob: &str) -> Result<VerifiedPolicy, LeaseError> {
+pub fn verified(blob: &str) -> Result<VerifiedPolicy, LeaseError> {
     let key = key();
     let lease = Trust::new("r", "d", key.public().clone())
         .verify(&sign(&key, "r", "d", blob.as_bytes()), None);

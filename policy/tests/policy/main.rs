@@ -2,6 +2,7 @@
 
 mod diff;
 mod drafts;
+mod guards;
 mod lease;
 mod lock_files;
 mod locks;

@@ -16,7 +16,7 @@ fn only_problem(text: &str) -> String {
 }
 
 #[track_caller]
-fn assert_refused(text: &str, expected: &str) {
+pub fn assert_refused(text: &str, expected: &str) {
     let problem = only_problem(text);
     assert!(problem.contains(expected), "{text}\n{problem}");
 }
@@ -211,11 +211,9 @@ fn a_restriction_that_nothing_enforces_is_refused() {
     for addition in [
         "profiles: {}",
         "profiles:",
-        "guards: []",
         "commands: {}",
         "settings: {approvals: 1}",
         "settings: {public_catalog: everyone}",
-        "  b: {connector: b, tools: {t: read}}",
     ] {
         assert_refused(
             &format!("{FILES}{addition}\n"),

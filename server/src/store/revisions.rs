@@ -13,6 +13,8 @@ use super::{
 use crate::tasks::blocking;
 
 const SERVER: &str = "server";
+/// All of them in one row, which keeps their order.
+const GUARDS: &str = "guards";
 const SETTINGS: &str = "settings";
 
 /// Who made a revision, when and what for.
@@ -46,7 +48,14 @@ impl Delta {
     /// The rows for `changes`, which lead from `old` to `new`.
     pub fn new(old: &Policy, new: &Policy, changes: &[Change]) -> Self {
         let mut delta = Self::default();
-        for change in changes {
+        if old.guards != new.guards {
+            delta.ended.push((GUARDS, String::new()));
+            let body = (!new.guards.is_empty()).then(|| to_json(&new.guards));
+            delta
+                .added
+                .extend(body.map(|body| (GUARDS, String::new(), body)));
+        }
+        for change in changes.iter().filter(|change| change.guard.is_none()) {
             let (kind, name, body) = match &change.server {
                 Some(name) => (SERVER, name.as_str(), new.servers.get(name).map(to_json)),
                 None => (SETTINGS, "", Some(to_json(&new.settings))),
@@ -168,6 +177,7 @@ fn assemble(rows: Vec<(String, String, String)>) -> Result<Policy> {
     for (kind, name, body) in rows {
         match (kind.as_str(), name.parse()) {
             (SETTINGS, _) => policy.settings = from_json(&body)?,
+            (GUARDS, _) => policy.guards = from_json(&body)?,
             (SERVER, Ok(name)) => {
                 policy.servers.insert(name, from_json(&body)?);
             }
@@ -182,6 +192,11 @@ fn assemble(rows: Vec<(String, String, String)>) -> Result<Policy> {
 fn excerpt(policy: &Policy, changes: &[Change]) -> Value {
     let mut excerpt = json!({});
     for change in changes {
+        if let Some(name) = &change.guard {
+            let guard = policy.guards.iter().find(|guard| guard.name == *name);
+            excerpt["guards"][name] = json!(guard);
+            continue;
+        }
         match &change.server {
             Some(name) => excerpt["servers"][name.as_str()] = json!(policy.servers.get(name)),
             None => excerpt["settings"] = json!(policy.settings),

@@ -7,6 +7,7 @@ use tokio::task::JoinSet;
 use crate::harness::{Engine, Exchange, Registry, policy, server};
 
 on_both_engines!(
+    each_revision_keeps_its_own_guards,
     a_new_registry_is_at_revision_0_and_allows_nothing,
     what_is_read_can_be_published_unchanged_in_either_syntax,
     each_bad_policy_gets_one_error_and_changes_nothing,
@@ -25,6 +26,13 @@ pub fn elaborate_policy() -> Value {
             "mode": "audit", "recheck": "1h", "push": false, "valid_for": "3d",
             "npm_registry": "https://npm.example.com/", "pypi_index": "https://pypi.example.com/simple",
         },
+        "guards": [
+            {
+                "name": "secrets", "actions": ["read"], "paths": ["**/.env"], "matches": "^/",
+                "hosts": ["codex"], "decision": "deny", "message": "no",
+            },
+            {"name": "lint", "tools": ["*"], "when_exists": "package.json", "after": ["make", "1"]},
+        ],
         "servers": {
             "files": {
                 "description": format!("Zwei Zeilen: ü\n  # {}end", "long  text ".repeat(20)),
@@ -51,6 +59,7 @@ pub fn elaborate_policy() -> Value {
                 "oci": "ghcr.io/example/docs", "version": "1.0", "container": ["--network", "none"],
                 "tools": {"find": "read"},
             },
+            "mail": {"connector": "claude.ai Gmail", "tools": {"search": "read"}},
             "remote": {
                 "url": "https://example.com/mcp", "transport": "sse", "headers": {"X-Key": "${KEY}"},
                 "oauth": {"client_id": "1", "client_secret": "${SECRET}", "scopes": ["read"], "callback_port": 8765},
@@ -65,6 +74,20 @@ pub fn elaborate_policy() -> Value {
             },
         },
     })
+}
+
+async fn each_revision_keeps_its_own_guards(engine: Engine) {
+    let registry = Registry::start(engine).await;
+    let (whole, mut fewer, mut none) = (elaborate_policy(), elaborate_policy(), elaborate_policy());
+    fewer["guards"].as_array_mut().unwrap().remove(0);
+    none.as_object_mut().unwrap().remove("guards");
+    for policy in [&whole, &fewer, &none] {
+        registry.publish(policy).await;
+    }
+    for (revision, policy) in [(1, whole), (2, fewer), (3, none)] {
+        let stored = registry.get(&format!("/v1/revisions/{revision}")).await;
+        assert_eq!(stored.json()["policy"], policy);
+    }
 }
 
 async fn a_new_registry_is_at_revision_0_and_allows_nothing(engine: Engine) {

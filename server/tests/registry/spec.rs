@@ -145,6 +145,8 @@ async fn the_spec_describes_the_keys_that_a_policy_can_have() {
     ] {
         assert_eq!(described(schema), keys(example), "{schema}");
     }
+    let guards = document["guards"].as_array().unwrap().iter();
+    assert_eq!(described("Guard"), guards.flat_map(keys).collect());
     let entries = document["servers"].as_object().unwrap().values();
     assert_eq!(described("Server"), entries.flat_map(keys).collect());
 }
