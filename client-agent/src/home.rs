@@ -39,6 +39,11 @@ impl Home {
             .map_err(Error::file("resolve", &path))
     }
 
+    #[cfg(test)]
+    pub fn at(path: PathBuf) -> Self {
+        Self(path)
+    }
+
     pub fn root(&self) -> &Path {
         &self.0
     }
@@ -115,6 +120,11 @@ impl Home {
     /// A claim on the name of each running container.
     pub fn containers(&self) -> PathBuf {
         self.0.join("containers")
+    }
+
+    /// What `roster adopt` changed, and how to reverse it.
+    pub fn undo(&self) -> PathBuf {
+        self.0.join("undo")
     }
 
     /// A note from each running shim.

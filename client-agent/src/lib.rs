@@ -2,6 +2,7 @@
 //!
 //! This is a library only so that the fuzz target can link to it. Its interface is the command line.
 
+mod adopt;
 mod cli;
 mod clock;
 mod error;

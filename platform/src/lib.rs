@@ -10,6 +10,7 @@ pub mod detach;
 pub mod files;
 pub mod lock;
 pub mod pipe;
+pub mod replace;
 #[cfg(feature = "shutdown")]
 pub mod shutdown;
 pub mod system;

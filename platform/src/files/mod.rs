@@ -10,7 +10,9 @@ use std::path::Path;
 
 use tempfile::TempPath;
 
-pub(crate) use native::open_or_create;
+#[cfg(windows)]
+pub(crate) use native::wide_name;
+pub(crate) use native::{create_new, open_or_create, sync_folder};
 
 /// Creates a folder and its missing parents, each private to this user. One that exists keeps its permissions.
 pub fn create_private_dir(path: impl AsRef<Path>) -> io::Result<()> {
@@ -51,7 +53,7 @@ fn write_draft(folder: &Path, content: &[u8]) -> io::Result<TempPath> {
     Ok(draft.into_temp_path())
 }
 
-fn folder_of(path: &Path) -> &Path {
+pub(crate) fn folder_of(path: &Path) -> &Path {
     path.parent()
         .filter(|folder| !folder.as_os_str().is_empty())
         .unwrap_or(Path::new("."))

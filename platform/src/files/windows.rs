@@ -158,7 +158,7 @@ fn user_identifier() -> io::Result<String> {
 }
 
 /// Goes through the folder's canonical `\\?\` form, which lifts the limit of 260 characters.
-fn wide_name(path: &Path) -> io::Result<Vec<u16>> {
+pub fn wide_name(path: &Path) -> io::Result<Vec<u16>> {
     let name = path.file_name().ok_or(io::ErrorKind::InvalidFilename)?;
     let path = super::folder_of(path).canonicalize()?.join(name);
     let mut units: Vec<u16> = path.as_os_str().encode_wide().collect();
