@@ -7,6 +7,8 @@ mod cli;
 mod clock;
 mod error;
 mod home;
+#[allow(dead_code, unused_imports)]
+mod hosts;
 mod launch;
 mod lock;
 mod mcp;

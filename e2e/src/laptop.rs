@@ -39,7 +39,9 @@ impl Laptop {
         let own = laptop.programs("bin", &["python3", "uv"]);
         let inherited = env::var_os("PATH").unwrap_or_default();
         let path = env::join_paths([own].into_iter().chain(env::split_paths(&inherited)));
-        laptop.with_variable("PATH", path.unwrap())
+        laptop
+            .with_variable("PATH", path.unwrap())
+            .with_variable("ROSTER_SYSTEM_ROOT", laptop.system_root())
     }
 
     pub fn with_variable(&self, name: &str, value: impl Into<OsString>) -> Self {
@@ -56,6 +58,11 @@ impl Laptop {
 
     pub fn home(&self) -> &Path {
         self.home.path()
+    }
+
+    /// What stands in for `/` where hosts keep settings for the whole machine: `system` under `HOME`.
+    pub fn system_root(&self) -> PathBuf {
+        self.home().join("system")
     }
 
     /// A path in Roster's own folder.

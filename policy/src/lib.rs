@@ -35,6 +35,6 @@ pub use model::{
     PypiSource, Risk, Server, Settings, Source, ToolRule, Transport, UrlSource,
 };
 pub use name::{InvalidName, ServerName};
-pub use read::{Problem, Problems, Syntax};
+pub use read::{Problem, Problems, Syntax, has_credential, is_literal_for};
 pub use span::{InvalidSpan, Span};
 pub use template::{Template, UnsetVariable};

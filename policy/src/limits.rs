@@ -14,6 +14,8 @@ pub const POLICY_BYTES: usize = 128 * MIB;
 pub const REQUEST_BYTES: usize = MIB;
 /// Bytes in one MCP message.
 pub const MESSAGE_BYTES: usize = 64 * MIB;
+/// Bytes in a host's config file.
+pub const CONFIG_BYTES: usize = 64 * MIB;
 /// Levels of nesting in anything that Roster parses.
 pub const NESTING: usize = 128;
 

@@ -21,6 +21,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::{Draft, Policy, Server, ServerName, limits};
 use cursor::Cursor;
+pub use secret::{has_credential, is_literal_for};
 pub(crate) use {
     cursor::shown,
     source::{is_npm_name, is_plain_name, is_python_name},
@@ -67,6 +68,25 @@ impl Server {
     /// Reads and validates the entry for `name`.
     pub fn read(name: &ServerName, bytes: &[u8], syntax: Syntax) -> Result<Self, Problems> {
         read(bytes, syntax, format!("servers.{name}"), server::server)
+    }
+}
+
+impl Syntax {
+    /// Parses another program's document, within Roster's limits. An empty one is null, and of
+    /// two equal keys the last counts, as it does for those programs.
+    pub fn parse(self, text: &str) -> Result<serde_json::Value, Problem> {
+        Ok(self
+            .tree(text)?
+            .map(|root| root.to_plain_json())
+            .unwrap_or_default())
+    }
+
+    fn tree(self, text: &str) -> Result<Option<tree::Node>, Problem> {
+        let root = match self {
+            Self::Yaml => yaml::parse(text),
+            Self::Json => json::parse(text),
+        };
+        root.map_err(|problem| pasted(text, self).unwrap_or(problem))
     }
 }
 
@@ -191,12 +211,7 @@ fn parse(bytes: &[u8], syntax: Syntax) -> Result<tree::Node, Problem> {
             "this is not UTF-8 text; save the file in the UTF-8 encoding",
         ));
     }
-    let root = match syntax {
-        Syntax::Yaml => yaml::parse(&text),
-        Syntax::Json => json::parse(&text),
-    };
-    let root = root.map_err(|problem| pasted(&text, syntax).unwrap_or(problem))?;
-    root.ok_or_else(|| {
+    syntax.tree(&text)?.ok_or_else(|| {
         Problem::at(
             None,
             "the document is empty; to allow no server at all, write `servers: {}`",

@@ -34,6 +34,20 @@ pub struct Member {
 }
 
 impl Node {
+    /// The same as a JSON value, in which the last of two equal keys counts.
+    pub fn to_plain_json(&self) -> Json {
+        match &self.value {
+            Value::Null => Json::Null,
+            Value::Text(text, true) => bare_scalar(text),
+            Value::Text(text, false) => Json::from(&**text),
+            Value::List(items) => items.iter().map(Self::to_plain_json).collect(),
+            Value::Map(members) => members
+                .iter()
+                .map(|member| (&*member.key, member.node.to_plain_json()))
+                .collect(),
+        }
+    }
+
     /// The same as a JSON value, of at most `nesting` levels.
     pub fn to_json(&self, nesting: usize) -> Result<Json, Problem> {
         let inner = |node: &Self| match nesting.checked_sub(1) {

@@ -1,0 +1,30 @@
+//! The AI coding hosts: where their settings are, what those launch, and what the policy makes of it.
+//!
+//! [`Machine::config_files`] finds the files, [`ConfigFile::read`] gives their entries,
+//! [`Entry::identity`] says what one launches, and [`Catalogue::judge`] gives the verdict.
+//! Nothing here writes a file or starts a process.
+
+mod adapter;
+mod adapters;
+mod comparison;
+mod config;
+mod document;
+mod entry;
+mod identity;
+mod launcher;
+mod machine;
+pub mod redirection;
+pub mod secrets;
+pub mod variables;
+mod verdict;
+
+pub use adapter::{Capabilities, Folder, Host, Inherits, Place, Scope, Shape, Support, Switch};
+pub use adapters::HOSTS;
+pub use comparison::Difference;
+pub use config::{ConfigFile, Findings, Problem};
+pub use document::Format;
+pub use entry::{Entry, Program, Remote, Target};
+pub use identity::{Identity, Kind, Options};
+pub use machine::Machine;
+pub use variables::Reference;
+pub use verdict::{Catalogue, Judgement, Verdict};

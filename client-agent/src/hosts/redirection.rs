@@ -1,0 +1,76 @@
+//! Variables by which an entry could make the shim or a runtime run something else.
+
+use mcp_roster_policy::{Server, Source};
+
+use super::{Identity, Kind, comparison::Difference, variables};
+
+/// These steer the shim itself, so no policy can hand them to the user. A `*` ends a prefix.
+const STEER_THE_SHIM: &[&str] = &[
+    "ROSTER_*",
+    "HOME",
+    "USERPROFILE",
+    "PATH",
+    "PATHEXT",
+    "LD_*",
+    "DYLD_*",
+];
+/// These make a runtime load other code.
+const STEER_A_RUNTIME: &[&str] = &[
+    "NODE_OPTIONS",
+    "NODE_PATH",
+    "NPM_CONFIG_NODE_OPTIONS",
+    "NPM_CONFIG_USERCONFIG",
+    "NPM_CONFIG_GLOBALCONFIG",
+    "NPM_CONFIG_SCRIPT_SHELL",
+    "BUN_OPTIONS",
+    "PYTHONPATH",
+    "PYTHONHOME",
+    "PYTHONSTARTUP",
+    "PYTHONUSERBASE",
+    "UV_CONFIG_FILE",
+    "UV_OVERRIDE",
+    "BASH_ENV",
+    "JAVA_TOOL_OPTIONS",
+    "DOTNET_STARTUP_HOOKS",
+    "DOCKER_HOST",
+    "DOCKER_CONTEXT",
+    "CONTAINER_HOST",
+];
+/// LaunchDarkly's servers take these, and the loader does not.
+const LOOK_ALIKES: &[&str] = &["LD_API_*", "LD_ACCESS_*", "LD_SDK_*", "LD_PROJECT_*"];
+
+/// Each such variable that `identity` sets, unless it only passes it on or `server` asks for it.
+pub fn differences(identity: &Identity, server: Option<&Server>) -> Vec<Difference> {
+    let redirects = |name: &str| {
+        if is_among(STEER_THE_SHIM, name) && identity.kind == Kind::Roster {
+            return !is_among(LOOK_ALIKES, name);
+        }
+        steers(name) && !server.is_some_and(|server| asks_for(server, name))
+    };
+    let set = identity
+        .env
+        .iter()
+        .filter(|(name, value)| redirects(name) && !variables::passes_on(name, value));
+    set.map(|(name, _)| Difference::in_words(&format!("env.{name}"), "not set", "set"))
+        .collect()
+}
+
+/// Whether a variable of this name can redirect the shim or a runtime.
+pub fn steers(name: &str) -> bool {
+    (is_among(STEER_THE_SHIM, name) || is_among(STEER_A_RUNTIME, name))
+        && !is_among(LOOK_ALIKES, name)
+}
+
+fn asks_for(server: &Server, name: &str) -> bool {
+    let launch = &server.launch;
+    // A container's variables are its own, and those of the entry are the engine's.
+    !matches!(launch.source, Source::Oci(_)) && launch.env.contains_key(name)
+}
+
+/// Windows ignores letter case in these names, and so does npm.
+fn is_among(patterns: &[&str], name: &str) -> bool {
+    let name = name.to_uppercase();
+    patterns
+        .iter()
+        .any(|pattern| super::machine::fits(pattern, &name))
+}

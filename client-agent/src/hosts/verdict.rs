@@ -1,0 +1,240 @@
+//! What the policy makes of a launch. An entry's key plays no part.
+
+use std::{collections::HashMap, path::Path};
+
+use mcp_roster_platform::system;
+use mcp_roster_policy::{Denial, Server, ServerName, Settings, VerifiedPolicy};
+use serde::Serialize;
+
+use super::{
+    Identity, Kind,
+    comparison::{self, Difference},
+    redirection,
+};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Verdict {
+    /// It runs through the shim.
+    Governed,
+    /// It is a granted server at its pin, outside the shim.
+    Approved,
+    /// It is a granted server at another version or from another source, or it redirects the shim or its runtime.
+    Drifted,
+    /// No granted server is like it.
+    Unapproved,
+    /// A block names it.
+    Blocked,
+    /// It is a server that this user may develop.
+    Development,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Judgement {
+    pub verdict: Verdict,
+    /// One line, fit to print.
+    pub reason: String,
+    /// The granted servers that it is, the closest first. There are several where the policy
+    /// grants one package with different arguments.
+    pub servers: Vec<ServerName>,
+    /// How it differs from the first of them.
+    pub differences: Vec<Difference>,
+}
+
+/// A policy's servers, read once, to judge any number of launches by.
+pub struct Catalogue<'a> {
+    policy: &'a VerifiedPolicy,
+    servers: Vec<(ServerName, Server)>,
+    /// Positions in `servers`, by what a launch of each would be looked up as.
+    index: HashMap<(Kind, String), Vec<usize>>,
+    /// Whether the file at an absolute path is something other than Roster.
+    pub is_other_program: fn(&Path) -> bool,
+}
+
+impl<'a> Catalogue<'a> {
+    pub fn new(policy: &'a VerifiedPolicy) -> Self {
+        let servers: Vec<_> = policy
+            .servers()
+            .filter_map(|(name, server)| Some((name, server.ok()?)))
+            .collect();
+        let mut index: HashMap<_, Vec<_>> = HashMap::new();
+        for (position, (_, server)) in servers.iter().enumerate() {
+            for key in comparison::keys_of_server(server, system::NAME) {
+                index.entry(key).or_default().push(position);
+            }
+        }
+        Self {
+            policy,
+            servers,
+            index,
+            is_other_program,
+        }
+    }
+
+    /// The granted server of that name.
+    pub fn server(&self, name: &ServerName) -> Option<&Server> {
+        let position = self
+            .servers
+            .binary_search_by(|(other, _)| other.cmp(name))
+            .ok()?;
+        Some(&self.servers[position].1)
+    }
+
+    pub fn judge(&self, identity: &Identity) -> Judgement {
+        if identity.kind == Kind::Roster {
+            return self.judge_shim(identity);
+        }
+        let settings: &Settings = self.policy.settings();
+        let positions = comparison::key_of_launch(identity).and_then(|key| self.index.get(&key));
+        let mut alike: Vec<_> = positions
+            .into_iter()
+            .flatten()
+            .filter_map(|position| {
+                let (name, server) = &self.servers[*position];
+                let mut differences =
+                    comparison::differences(identity, server, settings, system::NAME)?;
+                differences.extend(redirection::differences(identity, Some(server)));
+                Some((
+                    differences,
+                    !comparison::has_arguments(identity, server),
+                    name,
+                ))
+            })
+            .collect();
+        alike
+            .sort_by_key(|(differences, other_arguments, _)| (differences.len(), *other_arguments));
+        let Some((differences, _, name)) = alike.first() else {
+            return Judgement::plain(
+                Verdict::Unapproved,
+                "no server that is granted to you launches this",
+            );
+        };
+        let closest = alike
+            .iter()
+            .filter(|(others, ..)| others.len() == differences.len());
+        let servers = closest.map(|(.., name)| (*name).clone()).collect();
+        if differences.is_empty() {
+            return Judgement {
+                servers,
+                ..Judgement::plain(
+                    Verdict::Approved,
+                    format!(
+                        "it is `{name}` as approved, but outside the shim, so no tool rule holds"
+                    ),
+                )
+            };
+        }
+        Judgement::drifted(
+            &format!("it differs from `{name}`"),
+            servers,
+            differences.clone(),
+        )
+    }
+
+    fn judge_shim(&self, identity: &Identity) -> Judgement {
+        let name: Option<ServerName> = identity
+            .identifier
+            .as_ref()
+            .and_then(|name| name.parse().ok());
+        let server = name.as_ref().and_then(|name| self.server(name));
+        let servers = Vec::from_iter(name.clone().filter(|_| server.is_some()));
+        let mut differences = redirection::differences(identity, server);
+        let program = identity.location.as_deref().unwrap_or_default();
+        let is_relative = program.starts_with('.')
+            || (program.contains(['/', '\\'])
+                && !program.starts_with(['/', '\\', '~', '$', '%'])
+                && !program.contains(':'));
+        let is_installed = self.policy.settings().agent_path_on(system::NAME) == Some(program);
+        if is_relative
+            || (!is_installed
+                && Path::new(program).is_absolute()
+                && (self.is_other_program)(Path::new(program)))
+        {
+            differences.push(Difference::new("command", "this machine's roster", program));
+        }
+        differences.extend(
+            identity
+                .options
+                .besides
+                .iter()
+                .map(|what| Difference::besides(what)),
+        );
+        if !differences.is_empty() {
+            return Judgement::drifted("it redirects the shim", servers, differences);
+        }
+        // The shim itself refuses what is not granted, and starts it once it is.
+        let reason = match (&name, server) {
+            (Some(name), Some(_)) => format!("the shim runs `{name}` as the policy has it"),
+            (Some(name), None) => format!(
+                "the shim refuses `{name}`: {}",
+                self.policy.server(name).err().unwrap_or(Denial::NotListed)
+            ),
+            (None, _) if identity.identifier.is_some() => {
+                "the shim refuses it: that is not a server's name".to_owned()
+            }
+            (None, _) => "the router runs the granted servers".to_owned(),
+        };
+        Judgement {
+            servers,
+            ..Judgement::plain(Verdict::Governed, reason)
+        }
+    }
+}
+
+impl Judgement {
+    pub fn plain(verdict: Verdict, reason: impl Into<String>) -> Self {
+        Self {
+            verdict,
+            reason: reason.into(),
+            servers: Vec::new(),
+            differences: Vec::new(),
+        }
+    }
+
+    /// The granted server that it is.
+    pub fn server(&self) -> Option<&ServerName> {
+        self.servers.first()
+    }
+
+    fn drifted(summary: &str, servers: Vec<ServerName>, differences: Vec<Difference>) -> Self {
+        let details: Vec<_> = differences.iter().map(Difference::to_string).collect();
+        Self {
+            verdict: Verdict::Drifted,
+            reason: format!("{summary}: {}", details.join("; ")),
+            servers,
+            differences,
+        }
+    }
+}
+
+impl Verdict {
+    pub fn as_str(self) -> &'static str {
+        match self {
+            Self::Governed => "governed",
+            Self::Approved => "approved",
+            Self::Drifted => "drifted",
+            Self::Unapproved => "unapproved",
+            Self::Blocked => "blocked",
+            Self::Development => "development",
+        }
+    }
+
+    /// Whether the policy does not let this run as it is.
+    pub fn is_finding(self) -> bool {
+        matches!(self, Self::Drifted | Self::Unapproved | Self::Blocked)
+    }
+}
+
+/// A path with nothing at it starts nothing. A copy of this program is as good as a link to it.
+fn is_other_program(path: &Path) -> bool {
+    let (Ok(theirs), Ok(ours)) = (
+        path.canonicalize(),
+        system::own_program().and_then(|own| own.canonicalize()),
+    ) else {
+        return false;
+    };
+    let length = |path: &Path| path.metadata().map(|about| about.len()).ok();
+    theirs != ours
+        && (length(&theirs) != length(&ours)
+            || std::fs::read(theirs).ok() != std::fs::read(ours).ok())
+}
