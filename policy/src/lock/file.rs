@@ -2,10 +2,10 @@
 
 use std::fmt;
 
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Serialize, de::DeserializeOwned};
 
 use super::{Lock, LockFile, Pin, Tree};
-use crate::{Policy, ServerName, Source, limits};
+use crate::{Policy, ServerName, Source, limits, read::lenient_json};
 
 /// A way in which a lock file is out of step with a policy.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
@@ -38,13 +38,13 @@ impl LockFile {
         if let Some(line) = text.lines().position(|line| line.starts_with("<<<<<<<")) {
             return Err(format!("line {} starts a merge conflict", line + 1));
         }
-        let Header { format } = serde_json::from_str(&text).map_err(|error| error.to_string())?;
+        let Header { format } = parse(&text)?;
         if format != Self::default().format {
             return Err(format!(
                 "it has format {format}, which needs another version of Roster"
             ));
         }
-        let file: Self = serde_json::from_str(&text).map_err(|error| error.to_string())?;
+        let file: Self = parse(&text)?;
         for (name, locks) in &file.servers {
             for lock in locks {
                 lock.check().map_err(|fault| format!("`{name}`: {fault}"))?;
@@ -155,4 +155,8 @@ impl fmt::Display for Stale {
             Self::Unused(name) => write!(f, "`{name}` has a lock that the policy no longer uses"),
         }
     }
+}
+
+fn parse<T: DeserializeOwned>(text: &str) -> Result<T, String> {
+    jsonc_parser::parse_to_serde_value(text, &lenient_json()).map_err(|error| error.to_string())
 }

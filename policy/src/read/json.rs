@@ -16,12 +16,7 @@ pub fn parse(text: &str) -> Result<Option<Node>, Problem> {
     if limits::Size::of_json(text.as_bytes()).values > limits::VALUES {
         return Err(tree::too_large());
     }
-    // A missing comma may be a missing value, so it is not forgiven.
-    let options = ParseOptions {
-        allow_missing_commas: false,
-        ..ParseOptions::default()
-    };
-    let parsed = jsonc_parser::parse_to_ast(text, &CollectOptions::default(), &options).map_err(
+    let parsed = jsonc_parser::parse_to_ast(text, &CollectOptions::default(), &lenient()).map_err(
         |error| {
             let line = error.line_display();
             match error.kind() {
@@ -31,6 +26,14 @@ pub fn parse(text: &str) -> Result<Option<Node>, Problem> {
         },
     )?;
     parsed.value.map(|value| builder.node(value, 1)).transpose()
+}
+
+/// Comments and trailing commas are forgiven. A missing comma may be a missing value, so it is not.
+pub fn lenient() -> ParseOptions {
+    ParseOptions {
+        allow_missing_commas: false,
+        ..ParseOptions::default()
+    }
 }
 
 struct Builder {

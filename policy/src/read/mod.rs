@@ -24,6 +24,7 @@ use cursor::Cursor;
 pub use secret::{has_credential, is_literal_for};
 pub(crate) use {
     cursor::shown,
+ json::lenient as lenient_json,
     source::{is_npm_name, is_plain_name, is_python_name},
     tools::is_tool_name,
 };

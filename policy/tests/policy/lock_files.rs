@@ -63,6 +63,8 @@ fn flags_addresses_paths_and_unhashed_packages_are_refused() {
 fn a_file_that_windows_saved_is_read_and_a_merge_conflict_is_named() {
     let text = format!("\u{feff}{:#}", file()).replace('\n', "\r\n");
     assert_eq!(LockFile::read(text.as_bytes()), read(&file()));
+    let annotated = format!("// reviewed\n{:#}", file()).replace("\n}", ",\n}");
+    assert_eq!(LockFile::read(annotated.as_bytes()), read(&file()));
     let fault = LockFile::read(b"{\n<<<<<<< ours\n").unwrap_err();
     assert_eq!(fault, "line 2 starts a merge conflict");
 }
