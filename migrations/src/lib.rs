@@ -19,6 +19,11 @@ const STEPS: &[(&str, &str, &str)] = &[
         include_str!("../sqlite/0002_locks.sql"),
         include_str!("../postgres/0002_locks.sql"),
     ),
+    (
+        "identity",
+        include_str!("../sqlite/0003_identity.sql"),
+        include_str!("../postgres/0003_identity.sql"),
+    ),
 ];
 
 /// The steps for SQLite.

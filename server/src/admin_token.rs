@@ -24,14 +24,20 @@ pub async fn run(storage: &Storage, options: &AdminToken) -> anyhow::Result<()> 
     let mut write = store.write().await?;
     write.registry_id().await?.with_context(absent)?;
     let person = options.person.as_str();
-    let token =
-        auth::issue_admin_token(&mut write, &Actor::operator(), person, options.expires_in).await?;
+    let token = auth::issue_admin_token(
+        &mut write,
+        &Actor::operator(),
+        person,
+        options.role,
+        options.expires_in,
+    )
+    .await?;
     write.commit().await?;
     store.close().await;
 
     let line = if options.json {
         let expires_at = token.record.expires_at.map(clock::rfc3339);
-        json!({"id": token.record.id, "token": token.secret, "person": person, "expires_at": expires_at})
+        json!({"id": token.record.id, "token": token.secret, "person": person, "role": options.role, "expires_at": expires_at})
             .to_string()
     } else {
         token.secret

@@ -10,7 +10,12 @@ use clap::{
 };
 use mcp_roster_policy::Span;
 
-use crate::{address::PublicUrl, auth::Label, store::Location, tls::Transport};
+use crate::{
+    address::PublicUrl,
+    auth::{Label, Role},
+    store::Location,
+    tls::Transport,
+};
 
 /// What the command line asks for.
 pub enum Command {
@@ -38,6 +43,9 @@ pub struct AdminToken {
     /// The person whom the token acts as, and whom the audit log will name
     #[arg(long = "for", value_name = "PERSON")]
     pub person: Label,
+    /// What the token may do
+    #[arg(long, default_value = "admin", ignore_case = true)]
+    pub role: Role,
     /// How long it works, such as 12h or 90d [default: for good]
     #[arg(long, value_name = "SPAN")]
     pub expires_in: Option<Span>,
@@ -111,7 +119,7 @@ struct Arguments {
 
 #[derive(Subcommand)]
 enum Operation {
-    /// Print a new admin token; works while the registry runs
+    /// Print a new token for a person; works while the registry runs
     AdminToken(AdminToken),
 }
 

@@ -13,7 +13,7 @@ use super::{
     page::{Page, Paging},
     problem::{Refusal, Result},
 };
-use crate::{auth::Admin, clock, store::AuditRecord, tasks::blocking};
+use crate::{auth::Auditor, clock, store::AuditRecord, tasks::blocking};
 
 pub fn routes() -> Routes {
     Routes::new().routes(routes!(list_audit))
@@ -49,11 +49,11 @@ struct AuditRow {
 ///
 /// Newest first. A page of large changes may hold fewer items than `limit`.
 #[utoipa::path(
-    get, path = "/v1/audit", tag = "History", security(("admin" = [])), params(Paging),
+    get, path = "/v1/audit", tag = "History", security(("auditor" = [])), params(Paging),
     responses((status = 200, description = "A page", body = inline(Page<AuditRow>)), (status = 304)),
 )]
 async fn list_audit(
-    _: Bearer<Admin>,
+    _: Bearer<Auditor>,
     State(registry): State<Shared>,
     Query(paging): Query<Paging>,
     reader: Reader,

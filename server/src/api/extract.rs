@@ -2,7 +2,11 @@
 //!
 //! A handler names its permit first, so that a stranger learns nothing and has no body read.
 
-use std::{fmt::Display, str::FromStr};
+use std::{
+    fmt::Display,
+    str::FromStr,
+    sync::{Arc, OnceLock},
+};
 
 use axum::{
     extract::{self, FromRequestParts},
@@ -14,16 +18,29 @@ use super::{
     Shared,
     problem::{Refusal, Result},
 };
-use crate::auth::{self, Permit};
+use crate::auth::{self, Actor, Permit};
 
 /// The permit that the request's bearer token earns.
 pub struct Bearer<P>(pub P);
+
+/// Whose token a request carries, once [`Bearer`] has checked it, even if their role is too low.
+///
+/// The outermost middleware puts it in the request's extensions. Any other clones it from there,
+/// and reads it once the handler has answered.
+#[derive(Clone, Default)]
+pub struct Caller(Arc<OnceLock<Actor>>);
 
 /// The route's one path parameter.
 pub struct Path<T>(pub T);
 
 /// The query string.
 pub struct Query<T>(pub T);
+
+impl Caller {
+    pub fn actor(&self) -> Option<&Actor> {
+        self.0.get()
+    }
+}
 
 impl<P: Permit> FromRequestParts<Shared> for Bearer<P> {
     type Rejection = Refusal;
@@ -35,7 +52,11 @@ impl<P: Permit> FromRequestParts<Shared> for Bearer<P> {
             .and_then(|value| value.to_str().ok()?.split_once(' '))
             .filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer"))
             .map(|(_, secret)| secret.trim());
-        Ok(Self(auth::authenticate(&registry.store, secret).await?))
+        let checked = auth::authenticate(&registry.store, P::KIND, secret).await?;
+        if let Some(Caller(slot)) = parts.extensions.get() {
+            slot.get_or_init(|| checked.actor());
+        }
+        Ok(Self(P::grant(checked)?))
     }
 }
 

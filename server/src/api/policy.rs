@@ -8,7 +8,7 @@ use super::{
     Routes, Shared, body::Document, conditional::Reader, extract::Bearer, problem::Result,
 };
 use crate::{
-    auth::Admin,
+    auth::{Auditor, Publisher},
     publishing::{self, Edit, Precondition},
     store::patiently,
     tasks::blocking,
@@ -21,14 +21,14 @@ pub fn routes() -> Routes {
 /// Publishes `edit`, whether or not the client stays for the answer.
 pub async fn publish(
     registry: Shared,
-    admin: Admin,
+    publisher: Publisher,
     edit: Edit,
     precondition: Precondition,
 ) -> Result<Json<Published>> {
     let tasks = registry.tasks.clone();
     let work = async move {
         let (store, distributor) = (&registry.store, &registry.distributor);
-        publishing::publish(store, distributor, &admin, edit, &precondition).await
+        publishing::publish(store, distributor, &publisher, edit, &precondition).await
     };
     let mut published = Published::default();
     published.revision = tasks.complete(patiently(work)).await?;
@@ -40,7 +40,7 @@ pub async fn publish(
 /// The answer is the canonical form with its locks, which can be published again unchanged. It is YAML if
 /// `Accept` prefers that. Its `ETag` is the revision. A new registry is at revision 0.
 #[utoipa::path(
-    get, path = "/v1/policy", tag = "Policy", security(("admin" = [])),
+    get, path = "/v1/policy", tag = "Policy", security(("auditor" = [])),
     responses(
         (status = 200, description = "The policy", content(
             (ref("#/components/schemas/Policy") = "application/json"),
@@ -50,7 +50,7 @@ pub async fn publish(
     ),
 )]
 async fn get_policy(
-    _: Bearer<Admin>,
+    _: Bearer<Auditor>,
     State(registry): State<Shared>,
     reader: Reader,
 ) -> Result<Response> {
@@ -70,7 +70,7 @@ async fn get_policy(
 /// as YAML. A policy that changes nothing makes no revision, so sending one again is safe.
 /// Without `locks`, a server whose pin is unchanged keeps its lock.
 #[utoipa::path(
-    put, path = "/v1/policy", tag = "Policy", security(("admin" = [])),
+    put, path = "/v1/policy", tag = "Policy", security(("publisher" = [])),
     request_body(content(
         (ref("#/components/schemas/Policy") = "application/json"),
         (ref("#/components/schemas/Policy") = "application/yaml"),
@@ -78,11 +78,11 @@ async fn get_policy(
     responses((status = 200, description = "It is in force", body = Published), (status = 412)),
 )]
 async fn put_policy(
-    Bearer(admin): Bearer<Admin>,
+    Bearer(publisher): Bearer<Publisher>,
     State(registry): State<Shared>,
     precondition: Precondition,
     document: Document<{ limits::POLICY_BYTES }>,
 ) -> Result<Json<Published>> {
     let policy = document.read(Policy::read).await?;
-    publish(registry, admin, Edit::Replace(policy), precondition).await
+    publish(registry, publisher, Edit::Replace(policy), precondition).await
 }

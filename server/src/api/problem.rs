@@ -10,7 +10,7 @@ use axum::{
 use mcp_roster_policy::{Problems, ServerName, limits, wire::ProblemDocument};
 
 use crate::{
-    auth::{AuthError, Kind},
+    auth::{AuthError, Kind, Role},
     clock,
     distribution::SyncError,
     publishing::PublishError,
@@ -247,6 +247,15 @@ impl From<AuthError> for Refusal {
                 "wrong-kind-of-token",
                 format!("that token is of the wrong kind; send {}", needed(wanted)),
             ),
+            AuthError::RoleTooLow { held, needed } => {
+                let names = |roles: Vec<Role>| Vec::from_iter(roles.into_iter().map(Role::name));
+                let detail = format!(
+                    "this needs the role {}, and your token has {}; ask someone with that role to do it",
+                    names(needed.or_stronger().collect()).join(" or "),
+                    names(held).join(" and "),
+                );
+                Self::new(StatusCode::FORBIDDEN, "role-too-low", detail)
+            }
             AuthError::Invalid { field, rule } => Self::invalid(&format!("`{field}`"), rule),
             AuthError::Store(error) => error.into(),
         }

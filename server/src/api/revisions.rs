@@ -15,7 +15,7 @@ use super::{
     problem::{Refusal, Result},
 };
 use crate::{
-    auth::Admin,
+    auth::{Auditor, Publisher},
     clock,
     publishing::{Edit, Precondition},
     store::{RevisionRecord, Store, patiently},
@@ -55,11 +55,11 @@ struct RevisionWithPolicy {
 ///
 /// Newest first. Revision 0, the empty policy, is not listed.
 #[utoipa::path(
-    get, path = "/v1/revisions", tag = "History", security(("admin" = [])), params(Paging),
+    get, path = "/v1/revisions", tag = "History", security(("auditor" = [])), params(Paging),
     responses((status = 200, description = "A page", body = inline(Page<Revision>)), (status = 304)),
 )]
 async fn list_revisions(
-    _: Bearer<Admin>,
+    _: Bearer<Auditor>,
     State(registry): State<Shared>,
     Query(paging): Query<Paging>,
     reader: Reader,
@@ -72,7 +72,7 @@ async fn list_revisions(
 
 /// Read one revision
 #[utoipa::path(
-    get, path = "/v1/revisions/{n}", tag = "History", security(("admin" = [])),
+    get, path = "/v1/revisions/{n}", tag = "History", security(("auditor" = [])),
     params(("n" = u64, Path, description = "The revision's number")),
     responses(
         (status = 200, description = "The revision", body = RevisionWithPolicy),
@@ -81,7 +81,7 @@ async fn list_revisions(
     ),
 )]
 async fn get_revision(
-    _: Bearer<Admin>,
+    _: Bearer<Auditor>,
     State(registry): State<Shared>,
     Path(number): Path<u64>,
     reader: Reader,
@@ -95,12 +95,12 @@ async fn get_revision(
 ///
 /// Publishes its policy and its locks as a new revision. `If-Match` takes the `ETag` of the current policy.
 #[utoipa::path(
-    post, path = "/v1/revisions/{n}/restore", tag = "History", security(("admin" = [])),
+    post, path = "/v1/revisions/{n}/restore", tag = "History", security(("publisher" = [])),
     params(("n" = u64, Path, description = "The revision's number")),
     responses((status = 200, description = "It is in force", body = Published), (status = 404), (status = 412)),
 )]
 async fn restore_revision(
-    Bearer(admin): Bearer<Admin>,
+    Bearer(publisher): Bearer<Publisher>,
     State(registry): State<Shared>,
     Path(revision): Path<u64>,
     precondition: Precondition,
@@ -108,7 +108,7 @@ async fn restore_revision(
     let policy = find(&registry.store, revision).await?.policy;
     publish(
         registry,
-        admin,
+        publisher,
         Edit::Restore { revision, policy },
         precondition,
     )

@@ -18,7 +18,7 @@ use super::{
     problem::{Refusal, Result},
 };
 use crate::{
-    auth::Admin,
+    auth::{Auditor, Publisher},
     publishing::{Edit, Precondition},
     tasks::blocking,
 };
@@ -44,11 +44,11 @@ struct NamedServer {
 ///
 /// In the order of their names.
 #[utoipa::path(
-    get, path = "/v1/servers", tag = "Policy", security(("admin" = [])), params(Paging),
+    get, path = "/v1/servers", tag = "Policy", security(("auditor" = [])), params(Paging),
     responses((status = 200, description = "A page", body = inline(Page<NamedServer>)), (status = 304)),
 )]
 async fn list_servers(
-    _: Bearer<Admin>,
+    _: Bearer<Auditor>,
     State(registry): State<Shared>,
     Query(paging): Query<Paging>,
     reader: Reader,
@@ -62,7 +62,7 @@ async fn list_servers(
 ///
 /// Its `ETag` is the revision that last changed this entry.
 #[utoipa::path(
-    get, path = "/v1/servers/{name}", tag = "Policy", security(("admin" = [])),
+    get, path = "/v1/servers/{name}", tag = "Policy", security(("auditor" = [])),
     params(("name" = String, Path, description = "The server's name", pattern = "^[a-z0-9][a-z0-9-]{0,31}$")),
     responses(
         (status = 200, description = "Its entry", content(
@@ -74,7 +74,7 @@ async fn list_servers(
     ),
 )]
 async fn get_server(
-    _: Bearer<Admin>,
+    _: Bearer<Auditor>,
     State(registry): State<Shared>,
     Path(name): Path<ServerName>,
     reader: Reader,
@@ -94,7 +94,7 @@ async fn get_server(
 /// `If-Match` takes the entry's own `ETag`, so changes to other servers do not get in the way.
 /// `If-None-Match: *` refuses to replace one. If its pin is unchanged, it keeps its lock.
 #[utoipa::path(
-    put, path = "/v1/servers/{name}", tag = "Policy", security(("admin" = [])),
+    put, path = "/v1/servers/{name}", tag = "Policy", security(("publisher" = [])),
     params(("name" = String, Path, description = "The server's name", pattern = "^[a-z0-9][a-z0-9-]{0,31}$")),
     request_body(content(
         (ref("#/components/schemas/Server") = "application/json"),
@@ -103,7 +103,7 @@ async fn get_server(
     responses((status = 200, description = "It is in force", body = Published), (status = 412)),
 )]
 async fn put_server(
-    Bearer(admin): Bearer<Admin>,
+    Bearer(publisher): Bearer<Publisher>,
     State(registry): State<Shared>,
     Path(name): Path<ServerName>,
     precondition: Precondition,
@@ -112,24 +112,30 @@ async fn put_server(
     let read = move |bytes: &[u8], syntax| {
         Server::read(&name, bytes, syntax).map(|server| Edit::PutServer(name, Box::new(server)))
     };
-    publish(registry, admin, document.read(read).await?, precondition).await
+    publish(
+        registry,
+        publisher,
+        document.read(read).await?,
+        precondition,
+    )
+    .await
 }
 
 /// Remove one server
 ///
 /// Removing it again succeeds and makes no revision. A name that the policy never had is 404.
 #[utoipa::path(
-    delete, path = "/v1/servers/{name}", tag = "Policy", security(("admin" = [])),
+    delete, path = "/v1/servers/{name}", tag = "Policy", security(("publisher" = [])),
     params(("name" = String, Path, description = "The server's name", pattern = "^[a-z0-9][a-z0-9-]{0,31}$")),
     responses((status = 200, description = "It is gone", body = Published), (status = 404), (status = 412)),
 )]
 async fn delete_server(
-    Bearer(admin): Bearer<Admin>,
+    Bearer(publisher): Bearer<Publisher>,
     State(registry): State<Shared>,
     Path(name): Path<ServerName>,
     precondition: Precondition,
 ) -> Result<Json<Published>> {
-    publish(registry, admin, Edit::DeleteServer(name), precondition).await
+    publish(registry, publisher, Edit::DeleteServer(name), precondition).await
 }
 
 fn page(policy: &Policy, after: Option<ServerName>, limit: usize) -> Page<NamedServer> {

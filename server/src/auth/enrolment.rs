@@ -42,14 +42,7 @@ pub async fn create_invite(
     let mut write = store.write().await?;
     let (actor, now) = (admin.actor(), clock::now());
     let expires_at = now + request.expires_in.map_or(DEFAULT_LIFE, Span::seconds);
-    let token = token::issue(
-        &mut write,
-        Kind::Invite,
-        &actor.person,
-        Some(expires_at),
-        now,
-    )
-    .await?;
+    let token = token::issue(&mut write, Kind::Invite, actor, None, Some(expires_at), now).await?;
     let id = &token.record.id;
     write.add_invite(id, &membership, uses).await?;
     let after = json!({
@@ -82,11 +75,14 @@ pub async fn enroll(
         .ok_or(AuthError::UsedUp)?;
     // A machine's own word on its user proves nothing, so the inviter answers for it.
     let actor = Actor {
-        person: membership.user.clone().unwrap_or(invitee.inviter),
         token_id: Some(invitee.id.clone()),
+        ..membership
+            .user
+            .as_deref()
+            .map_or(invitee.inviter, Actor::named)
     };
     let (id, now) = (random::id("dev"), clock::now());
-    let token = token::issue(&mut write, Kind::Device, &actor.person, None, now).await?;
+    let token = token::issue(&mut write, Kind::Device, &actor, None, None, now).await?;
     let device = NewDevice {
         id: &id,
         token_id: &token.record.id,

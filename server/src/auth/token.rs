@@ -3,7 +3,7 @@
 use mcp_roster_policy::{Digest, Span};
 use serde_json::json;
 
-use super::Actor;
+use super::{Actor, Role};
 use crate::{
     clock, random,
     store::{Result, TokenRecord, Write},
@@ -14,6 +14,7 @@ const SECRET_BYTES: usize = 32;
 /// What a token is for.
 #[derive(Clone, Copy, Debug)]
 pub enum Kind {
+    /// A person's, whatever its role.
     Admin,
     Device,
     Invite,
@@ -36,18 +37,26 @@ impl Kind {
     }
 }
 
-/// Stores an admin token for `person`, with its audit row.
+/// Stores a token for `person`, with its audit row.
 pub async fn issue_admin_token(
     write: &mut Write,
     actor: &Actor,
     person: &str,
+    role: Role,
     expires_in: Option<Span>,
 ) -> Result<Issued> {
     let now = clock::now();
     let expires_at = expires_in.map(|span| now + span.seconds());
-    let token = issue(write, Kind::Admin, person, expires_at, now).await?;
-    let after =
-        json!({"kind": "admin", "person": person, "expires_at": expires_at.map(clock::rfc3339)});
+    let token = issue(
+        write,
+        Kind::Admin,
+        &Actor::named(person),
+        Some(role),
+        expires_at,
+        now,
+    )
+    .await?;
+    let after = json!({"kind": "admin", "person": person, "role": role, "expires_at": expires_at.map(clock::rfc3339)});
     let event = actor.event("token.create", &token.record.id, after.to_string(), now);
     write.audit(event).await?;
     Ok(token)
@@ -56,7 +65,8 @@ pub async fn issue_admin_token(
 pub(super) async fn issue(
     write: &mut Write,
     kind: Kind,
-    person: &str,
+    owner: &Actor,
+    role: Option<Role>,
     expires_at: Option<u64>,
     now: u64,
 ) -> Result<Issued> {
@@ -65,7 +75,9 @@ pub(super) async fn issue(
     let record = TokenRecord {
         id: random::id("tok"),
         kind: kind.name().to_owned(),
-        person: person.to_owned(),
+        person: owner.person.clone(),
+        identity: Some(owner.identity.as_str().to_owned()),
+        role: role.map(|role| role.name().to_owned()),
         expires_at,
     };
     write.add_token(&record, Digest::of(&secret), now).await?;

@@ -9,7 +9,7 @@ use mcp_roster_platform::files;
 use mcp_roster_policy::SigningKey;
 
 use crate::{
-    auth::{self, Actor},
+    auth::{self, Actor, Role},
     clock,
     distribution::Issuer,
     random,
@@ -76,7 +76,8 @@ async fn found(write: &mut Write, folder: &Path) -> anyhow::Result<String> {
             .await?;
     }
 
-    let token = auth::issue_admin_token(write, &founder, &founder.person, None).await?;
+    let token =
+        auth::issue_admin_token(write, &founder, &founder.person, Role::Admin, None).await?;
     let token_file = folder.join("admin.token");
     save(&token_file, &format!("{}\n", token.secret))?;
     tracing::info!(registry, admin_token_file = %token_file.display(), "founding a new registry");

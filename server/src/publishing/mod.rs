@@ -11,7 +11,7 @@ pub use draft::Edit;
 pub use precondition::{Precondition, Versions};
 
 use crate::{
-    auth::Admin,
+    auth::Publisher,
     clock,
     distribution::{Distributor, Snapshot},
     store::{AuditEvent, RevisionRecord, ServerForm, Store, StoreError},
@@ -42,7 +42,7 @@ pub enum PublishError {
 pub async fn publish(
     store: &Store,
     distributor: &Distributor,
-    admin: &Admin,
+    publisher: &Publisher,
     edit: Edit,
     precondition: &Precondition,
 ) -> Result<u64, PublishError> {
@@ -79,7 +79,11 @@ pub async fn publish(
         }
     }
 
-    let (actor, now, revision) = (admin.actor(), clock::now(), draft.snapshot.head.revision);
+    let (actor, now, revision) = (
+        publisher.actor(),
+        clock::now(),
+        draft.snapshot.head.revision,
+    );
     let record = RevisionRecord {
         revision,
         author: actor.person.clone(),

@@ -24,6 +24,7 @@ mod http;
 mod locks;
 mod operations;
 mod policy;
+mod roles;
 mod spec;
 mod startup;
 mod sync;

@@ -2,99 +2,12 @@
 
 use std::{collections::BTreeSet, env, fs, path::Path};
 
-use mcp_roster_policy::Digest;
 use serde_json::{Value, json};
 
 use crate::{
-    harness::{Engine, Exchange, Registry, policy, server},
+    harness::{Engine, Registry},
     policy::elaborate_policy,
 };
-
-const PUBLIC: [&str; 6] = [
-    "GET /",
-    "GET /docs",
-    "GET /healthz",
-    "GET /openapi.json",
-    "GET /readyz",
-    "GET /v1/keys",
-];
-const KINDS: [&str; 3] = ["admin", "device", "invite"];
-
-on_both_engines!(every_route_but_the_public_ones_takes_only_a_valid_token_of_its_kind);
-
-async fn every_route_but_the_public_ones_takes_only_a_valid_token_of_its_kind(engine: Engine) {
-    let registry = Registry::start(engine).await;
-    let (valid, expired) = (tokens(&registry).await, tokens(&registry).await);
-    for token in &expired {
-        let sql = format!(
-            "UPDATE tokens SET expires_at = 1 WHERE hash = '{}'",
-            Digest::of(token)
-        );
-        registry.site.execute(&sql).await;
-    }
-    let spec = registry.get("/openapi.json").await.json();
-    let mut public = BTreeSet::new();
-    for (method, pattern, operation) in operations(&spec) {
-        let route = format!("{method} {pattern}");
-        registry.publish(&policy(&["files"])).await;
-        let blob = registry.device().await.lease().await.claims().policy;
-        let path = pattern
-            .replace("{name}", "files")
-            .replace("{n}", "1")
-            .replace("{sha256}", &blob.to_string());
-        let body = match pattern {
-            "/v1/policy" => policy(&[]),
-            "/v1/servers/{name}" => server("2.0.0"),
-            _ => json!({}),
-        };
-        let call = async |token: Option<&str>| {
-            let caller = token.map_or(registry.anonymous(), |token| registry.with_token(token));
-            let request = caller.request(&method, &path);
-            let has_body = operation.get("requestBody").is_some();
-            let reply = if has_body {
-                request.json(&body)
-            } else {
-                request
-            }
-            .reply()
-            .await;
-            let declared = operation["responses"].get(reply.status.to_string());
-            assert!(
-                declared.is_some(),
-                "{route} does not declare {}",
-                reply.status
-            );
-            reply
-        };
-        let Some(own) = KINDS
-            .iter()
-            .position(|kind| operation["security"][0].get(kind).is_some())
-        else {
-            assert!(call(None).await.status < 400, "{route}");
-            public.insert(route);
-            continue;
-        };
-
-        let audit = registry.get("/v1/audit").await.json();
-        let forged = format!("roster_{}_{}", KINDS[own], "0".repeat(64));
-        let stored = Digest::of(&valid[own]).to_string();
-        let other = (own + 1) % KINDS.len();
-        let relabelled = valid[other].replace(KINDS[other], KINDS[own]);
-        let bad = [&forged, &stored, &relabelled, &expired[own]].map(|token| Some(token.as_str()));
-        for token in bad.into_iter().chain([None]) {
-            let reply = call(token).await;
-            assert_eq!(reply.status, 401, "{route} with {token:?}");
-            assert_eq!(reply.header("www-authenticate"), "Bearer");
-            reply.problem(401);
-        }
-        for token in valid.iter().filter(|token| **token != valid[own]) {
-            assert_eq!(call(Some(token)).await.status, 403, "{route} with {token}");
-        }
-        assert_eq!(registry.get("/v1/audit").await.json(), audit, "{route}");
-        assert_eq!(call(Some(&valid[own])).await.status, 200, "{route}");
-    }
-    assert_eq!(Vec::from_iter(public), PUBLIC);
-}
 
 #[tokio::test]
 async fn the_checked_in_spec_is_the_one_served() {
@@ -178,16 +91,7 @@ async fn the_docs_show_every_route_and_schema_and_load_nothing() {
     }
 }
 
-/// One new token of each of [`KINDS`].
-async fn tokens(registry: &Registry) -> [String; 3] {
-    [
-        registry.admin("ada").await.token.unwrap(),
-        registry.device().await.caller.token.unwrap(),
-        registry.invite(json!({})).await.secret,
-    ]
-}
-
-fn operations(spec: &Value) -> impl Iterator<Item = (String, &str, &Value)> {
+pub fn operations(spec: &Value) -> impl Iterator<Item = (String, &str, &Value)> {
     spec["paths"]
         .as_object()
         .unwrap()

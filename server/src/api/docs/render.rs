@@ -69,9 +69,10 @@ impl Route<'_> {
                 p {
                     strong { (text(&operation["summary"])) ". " }
                     (prose(&operation["description"])) " "
-                    @match members(&operation["security"][0]).next() {
-                        Some((kind, _)) => small { "Token: " (kind) "." },
-                        None => small { "Public." },
+                    @let tokens = items(&operation["security"]).flat_map(members).map(|(kind, _)| kind);
+                    @match Vec::from_iter(tokens).as_slice() {
+                        [] => small { "Public." },
+                        kinds => small { "Token: " (kinds.join(", ")) "." },
                     }
                 }
                 @if operation.get("parameters").or(operation.get("requestBody")).is_some() {

@@ -7,6 +7,7 @@ use serde_json::{Map, Value, json};
 use utoipa::OpenApi;
 
 use super::problem;
+use crate::auth::Role;
 
 /// The whole description.
 pub static SPEC: LazyLock<Value> = LazyLock::new(build);
@@ -40,7 +41,10 @@ fn build() -> Value {
     let mut spec = json!(super::routes().into_openapi());
     let bearer = |about| json!({"type": "http", "scheme": "bearer", "description": about});
     spec["components"]["securitySchemes"] = json!({
-        "admin": bearer("`roster_admin_…`, from `admin.token` or `roster-server admin-token`."),
+        "admin": bearer("`roster_admin_…`, from `admin.token` or `roster-server admin-token`. It may do everything."),
+        "publisher": bearer("`roster_admin_…` with the role `publisher`. It may read, publish and block."),
+        "approver": bearer("`roster_admin_…` with the role `approver`. It may read, and decide on proposals and requests."),
+        "auditor": bearer("`roster_admin_…` with the role `auditor`. It may only read."),
         "device": bearer("`roster_device_…`, from enrolment."),
         "invite": bearer("`roster_invite_…`, the secret inside an invite."),
     });
@@ -58,6 +62,7 @@ fn build() -> Value {
 
 /// Adds the answers and headers that follow from what an operation declares.
 fn complete(operation: &mut Value) {
+    admit_stronger_roles(operation);
     let has = |key| operation.get(key).is_some();
     let (guarded, has_body, has_parameters) =
         (has("security"), has("requestBody"), has("parameters"));
@@ -78,7 +83,11 @@ fn complete(operation: &mut Value) {
             guarded,
             "The token is missing, unknown, expired or used up",
         ),
-        ("403", guarded, "The token is of another kind"),
+        (
+            "403",
+            guarded,
+            "The token is of another kind, or its role is too low",
+        ),
         ("404", declares("404"), "There is no such thing"),
         ("408", has_body, "The body stopped coming"),
         (
@@ -123,6 +132,30 @@ fn complete(operation: &mut Value) {
         operation["responses"]["200"]["headers"]["ETag"] = json!({"schema": {"type": "string"}});
         operation["responses"]["304"]["description"] = json!("It has not changed");
     }
+}
+
+/// An operation declares the weakest role that may call it. The spec lists all that may.
+fn admit_stronger_roles(operation: &mut Value) {
+    let Some(Value::Array(alternatives)) = operation.get_mut("security") else {
+        return;
+    };
+    let declares = |role: Role| {
+        alternatives
+            .iter()
+            .any(|one| one.get(role.name()).is_some())
+    };
+    let admitted = Role::ALL
+        .into_iter()
+        .filter(|role| {
+            Role::ALL
+                .into_iter()
+                .any(|weaker| role.covers(weaker) && declares(weaker))
+        })
+        .map(|role| json!({role.name(): []}));
+    let others = alternatives
+        .iter()
+        .filter(|one| Role::ALL.iter().all(|role| one.get(role.name()).is_none()));
+    *alternatives = admitted.chain(others.cloned()).collect();
 }
 
 fn add_header(operation: &mut Value, name: &str, description: &str) {

@@ -11,7 +11,7 @@ use sqlx::{AnyConnection, AssertSqlSafe, Connection, Executor};
 use tempfile::TempDir;
 use tokio::time::{sleep, timeout};
 
-pub use client::{Caller, Exchange, trusting};
+pub use client::{Caller, Exchange, Reply, trusting};
 pub use postgres::PASSWORD;
 pub use process::{Finished, Process};
 
@@ -146,7 +146,15 @@ impl Registry {
 
     /// Another admin, made as an operator would.
     pub async fn admin(&self, person: &str) -> Caller {
-        let made = self.site.run(&["admin-token", "--for", person]).await;
+        self.person(person, "admin").await
+    }
+
+    /// Someone with `role`, made as an operator would.
+    pub async fn person(&self, person: &str, role: &str) -> Caller {
+        let made = self
+            .site
+            .run(&["admin-token", "--for", person, "--role", role])
+            .await;
         assert_eq!(made.code, Some(0), "{}", made.stderr);
         self.with_token(made.stdout.trim())
     }
