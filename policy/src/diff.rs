@@ -1,11 +1,14 @@
 //! What differs between two policies, in words.
 
-use std::{collections::BTreeSet, fmt};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    fmt,
+};
 
 use serde::Serialize;
 use serde_json::Value;
 
-use crate::{Guard, Policy, Server, ServerName};
+use crate::{Guard, Overrides, Policy, Profile, ProfileName, Server, ServerName};
 
 /// One difference between two policies.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
@@ -13,13 +16,34 @@ use crate::{Guard, Policy, Server, ServerName};
 pub struct Change {
     /// What happened.
     pub kind: ChangeKind,
-    /// The server that it happened to, if any.
+    /// What it happened to.
+    #[serde(flatten)]
+    pub part: Part,
+    /// The same, if that is a server.
     pub server: Option<ServerName>,
-    /// The guard that it happened to, if any.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub guard: Option<String>,
     /// The particulars.
     pub details: Vec<String>,
+}
+
+/// A part of a revision that changes as one.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[serde(tag = "part", content = "name", rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum Part {
+    /// The settings.
+    Settings,
+    /// One server.
+    Server(ServerName),
+    /// The key `profiles` itself, without which everyone gets every server.
+    Profiles,
+    /// One profile.
+    Profile(ProfileName),
+    /// One guard, by name.
+    Guard(String),
+    /// One block, by id.
+    Block(String),
+    /// One exception, by id.
+    Exception(String),
 }
 
 /// The kind of a [`Change`].
@@ -42,31 +66,80 @@ impl Policy {
         let mut changes = Vec::new();
         if self.settings != next.settings {
             let details = changed_keys(&self.settings, &next.settings);
-            changes.push(Change {
-                kind: ChangeKind::Changed,
-                server: None,
-                guard: None,
-                details,
-            });
+            changes.push(Change::new(ChangeKind::Changed, Part::Settings, details));
         }
-        for name in union(self.servers.keys(), next.servers.keys()) {
-            let (kind, details) = match (self.servers.get(name), next.servers.get(name)) {
-                (None, Some(new)) => (ChangeKind::Added, vec![new.launch.to_string()]),
-                (Some(old), None) => (ChangeKind::Removed, vec![old.launch.to_string()]),
-                (Some(old), Some(new)) if old != new => {
-                    (ChangeKind::Changed, server_details(old, new))
-                }
-                _ => continue,
-            };
-            changes.push(Change {
-                kind,
-                server: Some(name.clone()),
-                guard: None,
-                details,
-            });
-        }
+        let launch = |server: &Server| vec![server.launch.to_string()];
+        changes.extend(of_entries(
+            &self.servers,
+            &next.servers,
+            Part::Server,
+            launch,
+            server_details,
+        ));
+        let switch = match (&self.profiles, &next.profiles) {
+            (None, Some(_)) => Some((ChangeKind::Added, "people get only what profiles grant")),
+            (Some(_), None) => Some((ChangeKind::Removed, "everyone gets every server")),
+            _ => None,
+        };
+        changes.extend(
+            switch.map(|(kind, effect)| Change::new(kind, Part::Profiles, vec![effect.to_owned()])),
+        );
+        let none = BTreeMap::new();
+        let [old, new] = [self, next].map(|policy| policy.profiles.as_ref().unwrap_or(&none));
+        changes.extend(of_entries(
+            old,
+            new,
+            Part::Profile,
+            profile_in_words,
+            profile_details,
+        ));
         changes.extend(guard_changes(&self.guards, &next.guards));
         changes
+    }
+}
+
+impl Overrides {
+    /// How `next` differs, by id.
+    pub fn changes_to(&self, next: &Self) -> Vec<Change> {
+        fn whole(entry: &impl ToString) -> Vec<String> {
+            vec![entry.to_string()]
+        }
+        let blocks = of_entries(&self.blocks, &next.blocks, Part::Block, whole, changed_keys);
+        let (old, new) = (&self.exceptions, &next.exceptions);
+        [
+            blocks,
+            of_entries(old, new, Part::Exception, whole, changed_keys),
+        ]
+        .concat()
+    }
+}
+
+impl Change {
+    fn new(kind: ChangeKind, part: Part, details: Vec<String>) -> Self {
+        let server = match &part {
+            Part::Server(name) => Some(name.clone()),
+            _ => None,
+        };
+        Self {
+            kind,
+            part,
+            server,
+            details,
+        }
+    }
+}
+
+impl fmt::Display for Part {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Settings => f.write_str("the settings"),
+            Self::Server(name) => name.fmt(f),
+            Self::Profiles => f.write_str("`profiles`"),
+            Self::Profile(name) => write!(f, "profile {name}"),
+            Self::Guard(name) => write!(f, "guard {name}"),
+            Self::Block(id) => write!(f, "block {id}"),
+            Self::Exception(id) => write!(f, "exception {id}"),
+        }
     }
 }
 
@@ -77,15 +150,70 @@ impl fmt::Display for Change {
             ChangeKind::Removed => "remove",
             ChangeKind::Changed => "change",
         };
-        if let Some(guard) = &self.guard {
-            return write!(f, "{verb} guard {guard}: {}", self.details.join("; "));
-        }
-        let subject = self
-            .server
-            .as_ref()
-            .map_or("the settings", ServerName::as_str);
-        write!(f, "{verb} {subject}: {}", self.details.join("; "))
+        write!(f, "{verb} {}: {}", self.part, self.details.join("; "))
     }
+}
+
+/// `whole` describes an entry that comes or goes, and `details` one that changes.
+fn of_entries<Name: Clone + Ord, T: PartialEq>(
+    old: &BTreeMap<Name, T>,
+    new: &BTreeMap<Name, T>,
+    part: impl Fn(Name) -> Part,
+    whole: impl Fn(&T) -> Vec<String>,
+    details: impl Fn(&T, &T) -> Vec<String>,
+) -> Vec<Change> {
+    let change = |name: &Name| {
+        let (kind, details) = match (old.get(name), new.get(name)) {
+            (None, Some(new)) => (ChangeKind::Added, whole(new)),
+            (Some(old), None) => (ChangeKind::Removed, whole(old)),
+            (Some(old), Some(new)) if old != new => (ChangeKind::Changed, details(old, new)),
+            _ => return None,
+        };
+        Some(Change::new(kind, part(name.clone()), details))
+    };
+    let names = union(old.keys(), new.keys());
+    names.into_iter().filter_map(change).collect()
+}
+
+fn profile_in_words(profile: &Profile) -> Vec<String> {
+    let members = [("group", &profile.groups), ("user", &profile.users)];
+    let members: Vec<String> = members
+        .iter()
+        .flat_map(|(kind, names)| names.iter().map(move |name| format!("{kind} {name}")))
+        .collect();
+    let members = (!members.is_empty()).then(|| members.join(", "));
+    let bare = Profile {
+        groups: profile.groups.clone(),
+        users: profile.users.clone(),
+        ..Profile::default()
+    };
+    let mut words = vec![format!("for {}", or(members, "everyone"))];
+    words.extend(profile_details(&bare, profile));
+    words
+}
+
+fn profile_details(old: &Profile, new: &Profile) -> Vec<String> {
+    let rest = |profile: &Profile| Profile {
+        servers: BTreeMap::new(),
+        deny: BTreeSet::new(),
+        ..profile.clone()
+    };
+    let mut details = changed_keys(&rest(old), &rest(new));
+    for name in union(old.servers.keys(), new.servers.keys()) {
+        details.extend(match (old.servers.get(name), new.servers.get(name)) {
+            (None, Some(grant)) => Some(format!("grants {name}: {grant}")),
+            (Some(_), None) => Some(format!("no longer grants {name}")),
+            (Some(old), Some(new)) if old != new => Some(format!("grants {name}: {old} -> {new}")),
+            _ => None,
+        });
+    }
+    let (added, removed) = (
+        new.deny.difference(&old.deny),
+        old.deny.difference(&new.deny),
+    );
+    details.extend(added.map(|denied| format!("denies {denied}")));
+    details.extend(removed.map(|denied| format!("no longer denies {denied}")));
+    details
 }
 
 fn guard_changes(old: &[Guard], new: &[Guard]) -> Vec<Change> {
@@ -114,12 +242,7 @@ fn guard_changes(old: &[Guard], new: &[Guard]) -> Vec<Change> {
             }
             _ => return None,
         };
-        Some(Change {
-            kind,
-            server: None,
-            guard: Some(name.clone()),
-            details,
-        })
+        Some(Change::new(kind, Part::Guard(name.clone()), details))
     });
     changes.collect()
 }

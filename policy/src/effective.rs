@@ -4,16 +4,29 @@
 //! A reader finds its line by a text search and parses nothing else. The header and each line
 //! list the features that they `require`, so that an older agent denies what it cannot enforce,
 //! and may ignore any other key that it does not know.
+//!
+//! Last come the lines that grant nothing: why some servers are refused, and the blocks.
+
+use std::{
+    borrow::Cow,
+    collections::BTreeMap,
+    sync::{Arc, OnceLock},
+};
 
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    Decision, Digest, Guard, LeaseError, Policy, Server, ServerName, Settings, Source,
-    VerifiedLease,
+    Audience, Block, Blocks, Decision, Develop, Digest, Directory, Entitlement, Exception, Guard,
+    Hit, LeaseError, Overrides, Policy, ProfileName, Rule, Ruling, Server, ServerName, Settings,
+    Source, Subject, VerifiedLease, model::is_default,
 };
 
 const FORMAT: u32 = 1;
 const LINE_START: &str = "\n{\"name\":\"";
+const REFUSAL_START: &str = "\n{\"refused\":\"";
+const BLOCKS_START: &str = "\n{\"blocks\":";
+/// The time at which every exception has lapsed.
+const NO_EXCEPTIONS: u64 = u64::MAX;
 
 /// What this version enforces.
 const FEATURES: &[&str] = &[
@@ -30,6 +43,8 @@ const FEATURES: &[&str] = &[
     "arguments",
     "guards",
     "connector",
+    "blocks",
+    "exceptions",
 ];
 
 /// An effective policy together with the verified lease that names it.
@@ -38,6 +53,7 @@ pub struct VerifiedPolicy {
     lease: VerifiedLease,
     text: String,
     header: Header,
+    blocks: OnceLock<Arc<Blocks>>,
 }
 
 /// Why a verified policy does not grant a server.
@@ -53,6 +69,15 @@ pub enum Denial {
     /// The settings require a lock, and the entry names none.
     #[error("it has no lock, and your organisation's policy requires one")]
     Unlocked,
+    /// A block stops it.
+    #[error("{0}")]
+    Blocked(Box<Hit>),
+    /// A profile denies it, or none grants it.
+    #[error("{0}")]
+    Denied(Box<Ruling>),
+    /// The device is revoked.
+    #[error("an admin has revoked this device")]
+    Revoked,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -63,19 +88,78 @@ struct Header {
     /// Left as text, since only a hook reads them.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     guards: Option<Box<serde_json::value::RawValue>>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    revoked: bool,
+    /// Those that apply, highest priority first, if the policy has any.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    profiles: Option<Vec<ProfileName>>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    mode_set_by: Option<ProfileName>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    develop: Develop,
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    exceptions: BTreeMap<String, Exception>,
 }
 
 #[derive(Serialize, Deserialize)]
 struct Entry<Name, Body> {
     name: Name,
     requires: Vec<String>,
+    /// As it is granted without exceptions, which is safe for a reader that knows no `rules`.
     server: Body,
+    /// None stands for [`Rule::Everyone`].
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    rules: Vec<Rule>,
+    /// What the policy's own entry says of the tools that `rules` deny in `server`.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    withheld: BTreeMap<String, Decision>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pinned_by: Option<ProfileName>,
+}
+
+#[derive(Serialize, Deserialize)]
+struct Refusal {
+    refused: ServerName,
+    rules: Vec<Rule>,
+}
+
+#[derive(Serialize, Deserialize)]
+struct BlockList<T> {
+    blocks: Vec<T>,
 }
 
 impl Policy {
-    /// The blob that devices download. The same policy always gives the same bytes.
+    /// The blob for a device in no group, where there are no blocks and no exceptions.
     pub fn effective(&self) -> Vec<u8> {
-        let settings = self.settings.clone();
+        let directory = Directory::new(self, &Overrides::default(), |_| None);
+        self.effective_for(&directory, &directory.audience(&Subject::default(), 0))
+    }
+
+    /// The blob that the devices of `audience` download. The same input always gives the same bytes.
+    pub fn effective_for(&self, directory: &Directory, audience: &Audience) -> Vec<u8> {
+        let (mut blob, mut refusals) = (Vec::new(), Vec::new());
+        push_line(&mut blob, &self.header(directory, audience));
+        for (name, entitlement) in self.entitlements(directory, audience) {
+            match Entry::of(name, &entitlement, &directory.blocks) {
+                Some(entry) => push_line(&mut blob, &entry),
+                None => {
+                    let (refused, rules) = (name.clone(), entitlement.rules);
+                    push_line(&mut refusals, &Refusal { refused, rules });
+                }
+            }
+        }
+        blob.append(&mut refusals);
+        if !directory.blocks.is_empty() {
+            let blocks = directory.overrides.blocks.values().collect();
+            push_line(&mut blob, &BlockList { blocks });
+        }
+        blob
+    }
+
+    fn header(&self, directory: &Directory, audience: &Audience) -> Header {
+        let (mut settings, profiles) = (self.settings.clone(), self.matching(audience));
+        let (mode, mode_set_by) = self.mode_of(audience);
+        settings.mode = mode;
         let mirrored = settings.npm_registry.is_some() || settings.pypi_index.is_some();
         let requires = used([
             ("mirrors", mirrored),
@@ -85,27 +169,58 @@ impl Policy {
         let guards = (!self.guards.is_empty()).then(|| {
             serde_json::value::to_raw_value(&self.guards).expect("the model has only text keys")
         });
-        let mut blob = Vec::new();
-        push_line(
-            &mut blob,
-            &Header {
-                format: FORMAT,
-                requires,
-                settings,
-                guards,
-            },
-        );
-        for (name, server) in &self.servers {
-            push_line(
-                &mut blob,
-                &Entry {
-                    name,
-                    requires: requirements(server),
-                    server,
-                },
-            );
+        let mut develop = Develop::default();
+        for (_, profile) in &profiles {
+            develop.paths.extend(profile.develop.paths.iter().cloned());
+            develop.loopback |= profile.develop.loopback;
         }
-        blob
+        let names = profiles.iter().map(|(name, _)| (*name).clone());
+        let exceptions = directory.exceptions(audience);
+        Header {
+            format: FORMAT,
+            requires,
+            settings,
+            guards,
+            revoked: audience.revoked,
+            profiles: self.profiles.is_some().then(|| names.collect()),
+            mode_set_by: mode_set_by.cloned(),
+            develop,
+            exceptions: exceptions
+                .map(|(id, one)| (id.clone(), one.clone()))
+                .collect(),
+        }
+    }
+}
+
+impl<'a> Entry<&'a ServerName, Cow<'a, Server>> {
+    /// None if the server is not granted even while every exception holds.
+    fn of(name: &'a ServerName, entitlement: &'a Entitlement<'_>, blocks: &Blocks) -> Option<Self> {
+        let whole = entitlement
+            .server
+            .as_deref()
+            .filter(|_| entitlement.is_granted(0))?;
+        let server = entitlement.narrowed(NO_EXCEPTIONS)?;
+        let mut requires = requirements(whole);
+        requires.extend(used([
+            ("blocks", blocks.may_hide_in(&whole.launch)),
+            ("exceptions", !entitlement.is_granted(NO_EXCEPTIONS)),
+        ]));
+        let tools = whole.tools.iter().zip(server.tools.values());
+        let withheld = tools
+            .filter(|((_, rule), narrowed)| rule.decision != narrowed.decision)
+            .map(|((tool, rule), _)| (tool.clone(), rule.decision))
+            .collect();
+        Some(Self {
+            name,
+            requires,
+            server,
+            rules: match &entitlement.rules[..] {
+                [Rule::Everyone] => Vec::new(),
+                rules => rules.to_vec(),
+            },
+            withheld,
+            pinned_by: entitlement.pinned_by.clone(),
+        })
     }
 }
 
@@ -126,6 +241,7 @@ impl VerifiedPolicy {
             lease,
             text,
             header,
+            blocks: OnceLock::new(),
         })
     }
 
@@ -152,22 +268,76 @@ impl VerifiedPolicy {
             .filter_map(|rest| rest.split('"').next()?.parse().ok())
     }
 
-    /// The entry for `name`, if it is granted and this version can enforce all of it.
+    /// Whether the registry has revoked this device. It then has no servers and no audit mode.
+    pub fn is_revoked(&self) -> bool {
+        self.header.revoked
+    }
+
+    /// The profiles that apply, highest priority first. None if the policy has no `profiles`.
+    pub fn profiles(&self) -> Option<&[ProfileName]> {
+        self.header.profiles.as_deref()
+    }
+
+    /// The profile that chose the mode in [`VerifiedPolicy::settings`], if one did.
+    pub fn mode_set_by(&self) -> Option<&ProfileName> {
+        self.header.mode_set_by.as_ref()
+    }
+
+    /// Where this device may run servers that are being written.
+    pub fn develop(&self) -> &Develop {
+        &self.header.develop
+    }
+
+    /// This device's exceptions by id. Some may have lapsed since the lease was issued.
+    pub fn exceptions(&self) -> &BTreeMap<String, Exception> {
+        &self.header.exceptions
+    }
+
+    /// Every block in force.
+    pub fn blocks(&self) -> &Arc<Blocks> {
+        self.blocks.get_or_init(|| {
+            let list = self.line(BLOCKS_START).map(serde_json::from_str);
+            let list: Option<BlockList<serde_json::Value>> = list.and_then(Result::ok);
+            // A newer kind of block comes with a feature on the entries that it could catch.
+            let known = list.into_iter().flat_map(|list| list.blocks);
+            Arc::new(
+                known
+                    .filter_map(|block| Block::deserialize(block).ok())
+                    .collect(),
+            )
+        })
+    }
+
+    /// The entry for `name` as it is granted without exceptions, which need the time.
     pub fn server(&self, name: &ServerName) -> Result<Server, Denial> {
-        supported(&self.header.requires)?;
-        let start =
-            memchr::memmem::find(self.as_bytes(), format!("{LINE_START}{name}\"").as_bytes())
-                .ok_or(Denial::NotListed)?;
-        self.entry(self.text[start + 1..].lines().next().unwrap_or_default())
+        self.server_at(name, NO_EXCEPTIONS)
+    }
+
+    /// The entry for `name`, if it is granted at `now` and this version can enforce all of it. A
+    /// tool that is not granted is denied in it. `now` is in seconds since 1970.
+    pub fn server_at(&self, name: &ServerName, now: u64) -> Result<Server, Denial> {
+        self.entitlement(name)?.at(self.no_earlier_than_issue(now))
     }
 
     /// Every entry in order, each as [`VerifiedPolicy::server`] gives it.
     pub fn servers(&self) -> impl Iterator<Item = (ServerName, Result<Server, Denial>)> {
-        let entries = self
+        self.servers_at(NO_EXCEPTIONS)
+    }
+
+    /// Every entry in order, each as [`VerifiedPolicy::server_at`] gives it.
+    pub fn servers_at(
+        &self,
+        now: u64,
+    ) -> impl Iterator<Item = (ServerName, Result<Server, Denial>)> {
+        let now = self.no_earlier_than_issue(now);
+        let lines = self
             .text
             .lines()
-            .skip(1)
-            .map(|line| supported(&self.header.requires).and_then(|()| self.entry(line)));
+            .filter(|line| line.starts_with(&LINE_START[1..]));
+        let entries = lines.map(move |line| {
+            supported(&self.header.requires)?;
+            self.entry(line)?.at(now)
+        });
         self.names().zip(entries)
     }
 
@@ -177,31 +347,98 @@ impl VerifiedPolicy {
         serde_json::from_str(text).map_err(|_| Denial::Unsupported("a newer form of guard".into()))
     }
 
-    /// The connectors that are granted. No other entry is parsed.
-    pub fn connectors(&self) -> impl Iterator<Item = (ServerName, Server)> {
+    /// The connectors that are granted at `now`, in seconds since 1970. No other entry is parsed.
+    pub fn connectors(&self, now: u64) -> impl Iterator<Item = (ServerName, Server)> {
         let marks = memchr::memmem::find_iter(self.as_bytes(), b"\"requires\":[\"connector\"");
-        marks.filter_map(|mark| {
+        marks.filter_map(move |mark| {
             let start = self.text[..mark].rfind(LINE_START)? + LINE_START.len();
             let name = self.text[start..].split('"').next()?.parse().ok()?;
-            let server = self.server(&name).ok()?;
+            let server = self.server_at(&name, now).ok()?;
             server.launch.is_connector().then_some((name, server))
         })
     }
 
-    fn entry(&self, line: &str) -> Result<Server, Denial> {
-        let unreadable = |_| Denial::Unsupported("a newer form of entry".to_owned());
-        let entry: Entry<&str, &serde_json::value::RawValue> =
+    /// The servers that a block or a profile's `deny` keeps from this device.
+    pub fn refused(&self) -> impl Iterator<Item = (ServerName, Denial)> {
+        let lines = self
+            .text
+            .lines()
+            .filter(|line| line.starts_with(&REFUSAL_START[1..]));
+        lines.filter_map(|line| {
+            let Refusal { refused, rules } = serde_json::from_str(line).ok()?;
+            let entitlement = Entitlement {
+                rules,
+                ..Entitlement::default()
+            };
+            Some((refused, entitlement.at(0).err()?))
+        })
+    }
+
+    /// All that bears on `name`, whether or not it is granted.
+    pub fn entitlement(&self, name: &ServerName) -> Result<Entitlement<'static>, Denial> {
+        if self.header.revoked {
+            return Err(Denial::Revoked);
+        }
+        supported(&self.header.requires)?;
+        if let Some(line) = self.line(&format!("{LINE_START}{name}\"")) {
+            return self.entry(line);
+        }
+        let rules = match self.line(&format!("{REFUSAL_START}{name}\"")) {
+            Some(line) => {
+                serde_json::from_str::<Refusal>(line)
+                    .map_err(unreadable)?
+                    .rules
+            }
+            None if self.header.profiles.is_some() => Vec::new(),
+            None => return Err(Denial::NotListed),
+        };
+        Ok(Entitlement {
+            rules,
+            ..Entitlement::default()
+        })
+    }
+
+    /// A clock that was set back must not revive what had lapsed when the lease was signed.
+    pub(crate) fn no_earlier_than_issue(&self, now: u64) -> u64 {
+        now.max(self.lease.claims().issued_at)
+    }
+
+    /// The line that begins with `start`, after its line break.
+    fn line(&self, start: &str) -> Option<&str> {
+        let start = memchr::memmem::find(self.as_bytes(), start.as_bytes())?;
+        self.text[start + 1..].lines().next()
+    }
+
+    fn entry(&self, line: &str) -> Result<Entitlement<'static>, Denial> {
+        let mut entry: Entry<&str, &serde_json::value::RawValue> =
             serde_json::from_str(line).map_err(unreadable)?;
         supported(&entry.requires)?;
-        let server: Server = serde_json::from_str(entry.server.get()).map_err(unreadable)?;
+        let mut server: Server = serde_json::from_str(entry.server.get()).map_err(unreadable)?;
         if self.settings().require_locks
             && server.launch.lock.is_none()
             && !server.launch.is_connector()
         {
             return Err(Denial::Unlocked);
         }
-        Ok(server)
+        for (tool, decision) in entry.withheld {
+            server
+                .tools
+                .entry(tool)
+                .and_modify(|rule| rule.decision = decision);
+        }
+        if entry.rules.is_empty() {
+            entry.rules.push(Rule::Everyone);
+        }
+        Ok(Entitlement {
+            server: Some(Cow::Owned(server)),
+            rules: entry.rules,
+            pinned_by: entry.pinned_by,
+        })
     }
+}
+
+fn unreadable(_: serde_json::Error) -> Denial {
+    Denial::Unsupported("a newer form of entry".to_owned())
 }
 
 fn requirements(server: &Server) -> Vec<String> {

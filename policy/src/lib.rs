@@ -2,10 +2,12 @@
 //!
 //! Nothing here does I/O or reads a clock.
 
+mod block;
 mod diff;
 mod digest;
 mod draft;
 mod effective;
+mod grants;
 mod invite;
 mod lease;
 pub mod limits;
@@ -17,10 +19,15 @@ mod span;
 mod template;
 pub mod wire;
 
-pub use diff::{Change, ChangeKind};
+pub use block::{Artifact, Block, Blocked, Blocks, Contents, Hit};
+pub use diff::{Change, ChangeKind, Part};
 pub use digest::Digest;
 pub use draft::{Draft, Filling};
 pub use effective::{Denial, VerifiedPolicy};
+pub use grants::{
+    Audience, Directory, Entitlement, Exception, Explanation, Grantee, Overrides, Rule, Ruling,
+    Subject,
+};
 pub use invite::{Invite, InviteError};
 pub use lease::{
     KeyError, Lease, LeaseError, Position, PublicKey, SigningKey, Trust, VerifiedLease,
@@ -29,12 +36,13 @@ pub use lock::{
     Integrity, Lock, LockFile, NpmPackage, NpmPlace, NpmTree, Pin, PypiPackage, PypiTree, Stale,
     Tree, definition_differences,
 };
+pub use model::profile::{Denied, Develop, Profile, ServerGrant, Tools};
 pub use model::{
     Access, ArgumentRule, BySystem, Capability, CommandSource, ConnectorSource, Decision, Guard,
     GuardAction, GuardDecision, Launch, Mode, NpmSource, Oauth, OciSource, OnChange, Policy,
     PypiSource, Risk, Server, Settings, Source, ToolRule, Transport, UrlSource,
 };
-pub use name::{InvalidName, ServerName};
+pub use name::{InvalidName, ProfileName, ServerName};
 pub use read::{Problem, Problems, Syntax, has_credential, is_literal_for};
 pub use span::{InvalidSpan, Span};
 pub use template::{Template, UnsetVariable};

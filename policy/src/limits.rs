@@ -8,6 +8,10 @@ pub const SERVERS: usize = 10_000;
 pub const TOOLS: usize = 2_000;
 /// Guards in a policy.
 pub const GUARDS: usize = 1_000;
+/// Profiles in a policy.
+pub const PROFILES: usize = 1_000;
+/// Blocks in force.
+pub const BLOCKS: usize = 10_000;
 /// Bytes in a policy upload, and in the policy that a device downloads.
 pub const POLICY_BYTES: usize = 128 * MIB;
 /// Bytes in any other request to the registry.

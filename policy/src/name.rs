@@ -1,4 +1,4 @@
-//! Server names.
+//! The names of servers and profiles.
 
 use std::{fmt, str::FromStr};
 
@@ -55,6 +55,43 @@ impl TryFrom<String> for ServerName {
 }
 
 impl fmt::Display for ServerName {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(&self.0)
+    }
+}
+
+/// A profile's name in the policy.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[serde(try_from = "String")]
+pub struct ProfileName(String);
+
+impl ProfileName {
+    /// The name as text.
+    pub fn as_str(&self) -> &str {
+        &self.0
+    }
+}
+
+impl FromStr for ProfileName {
+    type Err = &'static str;
+
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
+        let is_valid = text.len() <= 64 && crate::read::is_plain_name(text);
+        is_valid.then(|| Self(text.to_owned())).ok_or(
+            "a profile's name is 1 to 64 letters, digits, `.`, `_` and `-`, and starts with neither `.` nor `-`",
+        )
+    }
+}
+
+impl TryFrom<String> for ProfileName {
+    type Error = &'static str;
+
+    fn try_from(text: String) -> Result<Self, Self::Error> {
+        text.parse()
+    }
+}
+
+impl fmt::Display for ProfileName {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.pad(&self.0)
     }

@@ -4,7 +4,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Problem, PublicKey, Span};
+use crate::{Block, Blocked, Problem, PublicKey, Span};
 
 /// The answer to a write of the policy.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -116,6 +116,93 @@ pub struct Key {
     pub public_key: PublicKey,
 }
 
+/// What to block. Give exactly one of `npm`, `pypi`, `oci` and `url`.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
+#[serde(deny_unknown_fields)]
+#[non_exhaustive]
+pub struct BlockRequest {
+    /// An npm package, anywhere in a server's dependency tree.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub npm: Option<String>,
+    /// A PyPI package, anywhere in a server's dependency tree.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub pypi: Option<String>,
+    /// An image, with no tag or digest.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub oci: Option<String>,
+    /// An origin, and a path that matches by whole segments.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub url: Option<String>,
+    /// A version, tag or digest, or a range, which includes prereleases. The default is all.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub versions: Option<String>,
+    /// What developers are told.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub reason: Option<String>,
+}
+
+/// What a new block does.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
+#[non_exhaustive]
+pub struct BlockOutcome {
+    /// The block's id, with which it is lifted.
+    pub id: String,
+    /// What it stops, in words and normalised.
+    pub blocked: String,
+    /// The revision now in force.
+    pub revision: u64,
+    /// Whether nothing was changed.
+    pub dry_run: bool,
+    /// The pins of the policy that it stops.
+    pub stops: Vec<StoppedPin>,
+    /// The servers with no lock that may depend on it. Each machine checks what it has installed.
+    pub unlocked: Vec<String>,
+}
+
+/// A pin that a block stops.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
+#[non_exhaustive]
+pub struct StoppedPin {
+    /// The server's name.
+    pub server: String,
+    /// The pin's version.
+    pub version: String,
+    /// The blocked thing that it is or depends on.
+    pub found: String,
+}
+
+/// A block in force.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
+#[non_exhaustive]
+pub struct BlockRecord {
+    /// Its id.
+    pub id: String,
+    /// What it stops, in words.
+    pub blocked: String,
+    /// The npm package, if it names one.
+    pub npm: Option<String>,
+    /// The PyPI package, if it names one.
+    pub pypi: Option<String>,
+    /// The image, if it names one.
+    pub oci: Option<String>,
+    /// The address, if it names one.
+    pub url: Option<String>,
+    /// Which versions, if not all.
+    pub versions: Option<String>,
+    /// What developers are told.
+    pub reason: String,
+    /// The revision that made it.
+    pub revision: u64,
+    /// Who made it.
+    pub author: String,
+    /// When, in RFC 3339 form.
+    pub created_at: String,
+}
+
 /// An error, as RFC 9457 has it.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
@@ -136,6 +223,25 @@ pub struct ProblemDocument {
     /// After a failed `If-Match`, what others have changed.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub changes: Vec<String>,
+}
+
+impl From<&Block> for BlockRecord {
+    fn from(block: &Block) -> Self {
+        let mut record = Self {
+            id: block.id(),
+            blocked: block.to_string(),
+            versions: block.versions.clone(),
+            reason: block.reason.clone(),
+            ..Self::default()
+        };
+        match block.target.clone() {
+            Blocked::Npm(name) => record.npm = Some(name),
+            Blocked::Pypi(name) => record.pypi = Some(name),
+            Blocked::Oci(name) => record.oci = Some(name),
+            Blocked::Url(url) => record.url = Some(url),
+        }
+        record
+    }
 }
 
 impl From<PublicKey> for Key {

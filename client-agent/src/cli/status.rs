@@ -59,7 +59,7 @@ fn servers(standing: &Standing, now: clock::Millis) -> Vec<Value> {
         }
         Err(denial) => json!({"name": name, "denied": denial.to_string()}),
     };
-    policy.servers().map(describe).collect()
+    policy.servers_at(now / SECOND).map(describe).collect()
 }
 
 fn words(data: &Value, shims: &[Note]) -> String {

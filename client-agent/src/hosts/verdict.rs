@@ -11,6 +11,7 @@ use super::{
     comparison::{self, Difference},
     redirection,
 };
+use crate::clock::{self, SECOND};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 #[serde(rename_all = "lowercase")]
@@ -44,6 +45,8 @@ pub struct Judgement {
 /// A policy's servers, read once, to judge any number of launches by.
 pub struct Catalogue<'a> {
     policy: &'a VerifiedPolicy,
+    /// When it was read, in seconds. Exceptions that lapse later still count in it.
+    now: u64,
     servers: Vec<(ServerName, Server)>,
     /// Positions in `servers`, by what a launch of each would be looked up as.
     index: HashMap<(Kind, String), Vec<usize>>,
@@ -53,8 +56,9 @@ pub struct Catalogue<'a> {
 
 impl<'a> Catalogue<'a> {
     pub fn new(policy: &'a VerifiedPolicy) -> Self {
+        let now = clock::now().wall / SECOND;
         let servers: Vec<_> = policy
-            .servers()
+            .servers_at(now)
             .filter_map(|(name, server)| Some((name, server.ok()?)))
             .collect();
         let mut index: HashMap<_, Vec<_>> = HashMap::new();
@@ -65,6 +69,7 @@ impl<'a> Catalogue<'a> {
         }
         Self {
             policy,
+            now,
             servers,
             index,
             is_other_program,
@@ -167,7 +172,10 @@ impl<'a> Catalogue<'a> {
             (Some(name), Some(_)) => format!("the shim runs `{name}` as the policy has it"),
             (Some(name), None) => format!(
                 "the shim refuses `{name}`: {}",
-                self.policy.server(name).err().unwrap_or(Denial::NotListed)
+                self.policy
+                    .server_at(name, self.now)
+                    .err()
+                    .unwrap_or(Denial::NotListed)
             ),
             (None, _) if identity.identifier.is_some() => {
                 "the shim refuses it: that is not a server's name".to_owned()

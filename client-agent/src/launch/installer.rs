@@ -156,15 +156,20 @@ impl<'a> Installer<'a> {
         let error = Error::failure(format_args!("the install failed: {name} ended with {exit}: {}", last_words(&output)))
             .hint("check the network and that the version exists; `roster sync --install` tries again now");
         Err(Setback {
- error: refused_credentials(&output).unwrap_or(error),
- transient: true,
-})
+            error: refused_credentials(&output).unwrap_or(error),
+            transient: true,
+        })
     }
 }
 
 /// npm's and uv's words for a 401 or a 403, which they bury among advice on other things.
 fn refused_credentials(output: &str) -> Option<Error> {
-    const SIGNS: [&str; 4] = ["code E401", "code E403", "401 Unauthorized", "403 Forbidden"];
+    const SIGNS: [&str; 4] = [
+        "code E401",
+        "code E403",
+        "401 Unauthorized",
+        "403 Forbidden",
+    ];
     let mut lines = output.lines();
     let line = lines.find(|line| SIGNS.iter().any(|sign| line.contains(sign)))?;
     let error = Error::failure(format_args!(

@@ -43,7 +43,7 @@ pub fn tend(home: &Home, own: &[ServerName]) -> Tended {
     let used: Vec<(ServerName, Launch)> = used(home, now)
         .filter_map(|name| {
             policy
-                .server(&name)
+                .server_at(&name, now / SECOND)
                 .ok()
                 .map(|server| (name, server.launch))
         })
@@ -56,7 +56,12 @@ pub fn tend(home: &Home, own: &[ServerName]) -> Tended {
     if !fetching.is_empty() && background::start(&fetching).is_err() {
         fetching.clear();
     }
-    let pruned = prune(home, policy, used.into_iter().map(|(_, launch)| launch));
+    let pruned = prune(
+        home,
+        policy,
+        now,
+        used.into_iter().map(|(_, launch)| launch),
+    );
     Tended { fetching, pruned }
 }
 
@@ -70,10 +75,17 @@ fn needs_fetching(home: &Home, launch: &Launch) -> bool {
         && !known_slot(home, launch).is_some_and(|slot| slot.is_being_filled())
 }
 
-fn prune(home: &Home, policy: &VerifiedPolicy, likely: impl Iterator<Item = Launch>) -> usize {
+fn prune(
+    home: &Home,
+    policy: &VerifiedPolicy,
+    now: Millis,
+    likely: impl Iterator<Item = Launch>,
+) -> usize {
     let (mut slots, mut cached) = (Slot::all(home), locks::cached_digests(home));
     // The used servers usually account for everything, which spares parsing every entry.
-    let entries = policy.servers().filter_map(|(_, server)| server.ok());
+    let entries = policy
+        .servers_at(now / SECOND)
+        .filter_map(|(_, server)| server.ok());
     let mut launches = likely.chain(entries.map(|server| server.launch));
     while !(slots.is_empty() && cached.is_empty())
         && let Some(launch) = launches.next()

@@ -82,7 +82,7 @@ impl Standing {
         let policy = self.current(now).map_err(about)?;
         let lease = policy.lease().claims();
         let revision = lease.position.revision;
-        let server = policy.server(name).map_err(|denial| {
+        let server = policy.server_at(name, now / SECOND).map_err(|denial| {
             Error::refused(format_args!(
                 "`{name}` is not granted: {denial} (revision {revision})"
             ))
@@ -93,7 +93,8 @@ impl Standing {
                 Denial::Unlocked => {
                     "ask your admin to run `roster policy lock` and apply the policy again"
                 }
-                _ => "upgrade roster",
+                Denial::Unsupported(_) => "upgrade roster",
+                _ => "ask your admin",
             })
         })?;
         let device = self.device.as_ref().map_err(Clone::clone)?;

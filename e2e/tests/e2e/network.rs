@@ -120,7 +120,9 @@ fn npm_installs_from_a_private_mirror_with_the_users_own_password() {
     office.mirror.wait_for(" 401 ", 0);
     assert!(!refused.stderr.contains("hunter2"));
     assert_contains!(refused.stderr, "check the credentials in your ~/.npmrc");
-    office.laptop.write(".npmrc", "//mirror.test/npm/:_auth=ZGV2OmxldG1laW4=\n");
+    office
+        .laptop
+        .write(".npmrc", "//mirror.test/npm/:_auth=ZGV2OmxldG1laW4=\n");
     stub::assert_serves(&connect(&office.laptop, "files"));
     office
         .proxy

@@ -1,6 +1,9 @@
 //! `roster.lock` as text, and how it stands to a policy.
 
-use std::fmt;
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    fmt,
+};
 
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
 
@@ -13,7 +16,7 @@ use crate::{Policy, ServerName, Source, limits, read::lenient_json};
 pub enum Stale {
     /// The server has no lock.
     Unlocked(ServerName),
-    /// The server is locked, but not at the policy's pin.
+    /// The server is locked, but not at each of the policy's pins.
     Moved(ServerName),
     /// The file holds a lock that the policy has no use for.
     Unused(ServerName),
@@ -55,30 +58,32 @@ impl LockFile {
 
     /// Drops every lock that is not for one of the pins of `policy`.
     pub fn keep_those_of(&mut self, policy: &Policy) {
-        let fitting = policy.servers.iter().filter_map(|(name, server)| {
-            Some((name.clone(), vec![self.get(name, &server.launch)?.clone()]))
-        });
-        self.servers = fitting.collect();
+        let mut fitting: BTreeMap<ServerName, Vec<Lock>> = BTreeMap::new();
+        for (name, launch) in policy.pins() {
+            if let Some(lock) = self.get(name, &launch) {
+                fitting.entry(name.clone()).or_default().push(lock.clone());
+            }
+        }
+        self.servers = fitting;
     }
 
     /// Every way in which this is not the lock file of `policy`.
     pub fn staleness(&self, policy: &Policy) -> Vec<Stale> {
-        let held = |name| self.servers.get(name).map_or(0, Vec::len);
-        let of_servers = policy.servers.iter().filter_map(|(name, server)| {
-            let reason = match (self.get(name, &server.launch), held(name)) {
-                (Some(_), 1) => return None,
-                (Some(_), _) => Stale::Unused,
-                (None, 0) if server.launch.is_connector() => return None,
-                (None, _) if server.launch.is_connector() => Stale::Unused,
-                (None, 0) => Stale::Unlocked,
-                (None, _) => Stale::Moved,
+        let pins: Vec<_> = policy.pins().collect();
+        let of_servers = pins.chunk_by(|a, b| a.0 == b.0).filter_map(|pins| {
+            let name = pins[0].0;
+            let held = self.servers.get(name).map_or(0, Vec::len);
+            let fitting = pins.iter().filter_map(|(_, launch)| self.get(name, launch));
+            let reason = match fitting.count() {
+                all if all == pins.len() && all == held => return None,
+                all if all == pins.len() => Stale::Unused,
+                _ if held == 0 => Stale::Unlocked,
+                _ => Stale::Moved,
             };
             Some(reason(name.clone()))
         });
-        let removed = self
-            .servers
-            .keys()
-            .filter(|name| !policy.servers.contains_key(*name));
+        let pinned: BTreeSet<_> = pins.iter().map(|(name, _)| *name).collect();
+        let removed = self.servers.keys().filter(|name| !pinned.contains(name));
         of_servers
             .chain(removed.cloned().map(Stale::Unused))
             .collect()

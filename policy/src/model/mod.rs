@@ -6,6 +6,7 @@
 
 mod guard;
 mod launch;
+pub(crate) mod profile;
 mod tool;
 mod words;
 
@@ -21,7 +22,7 @@ pub use launch::{
 pub use tool::{Access, ArgumentRule, Decision, ToolRule};
 use words::words;
 
-use crate::{LockFile, ServerName, Span};
+use crate::{LockFile, Profile, ProfileName, ServerName, Span};
 
 /// Which servers may run, at which version, with which tools.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -32,6 +33,9 @@ pub struct Policy {
     pub settings: Settings,
     /// The approved servers.
     pub servers: BTreeMap<ServerName, Server>,
+    /// Who gets what. With none, everyone gets every server; with an empty map, nobody gets any.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub profiles: Option<BTreeMap<ProfileName, Profile>>,
     /// The rules for hosts' own tools.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub guards: Vec<Guard>,

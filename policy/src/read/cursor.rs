@@ -69,6 +69,22 @@ impl<'a> Cursor<'a> {
         matches!(self.node.value, Value::Map(_))
     }
 
+    pub fn is_list(&self) -> bool {
+        matches!(self.node.value, Value::List(_))
+    }
+
+    /// The place that `keys` lead to, or the last one on the way that is there.
+    pub fn descend(&self, keys: &[&str]) -> Self {
+        let (Value::Map(members), [key, rest @ ..]) = (&self.node.value, keys) else {
+            return self.clone();
+        };
+        let find = |same: fn(&str, &str) -> bool| members.iter().find(|m| same(m.key.trim(), key));
+        match find(|a, b| a == b).or_else(|| find(str::eq_ignore_ascii_case)) {
+            Some(member) => self.member(member).descend(rest),
+            None => self.clone(),
+        }
+    }
+
     /// Whether this is nothing, or a list or map with nothing in it.
     pub fn is_empty(&self) -> bool {
         match &self.node.value {

@@ -6,7 +6,8 @@ use url::Url;
 
 use super::{
     cursor::{Cursor, all},
-    guards, locks, remote, server, source,
+    gaps::Gaps,
+    guards, locks, profiles, remote, server, source,
 };
 use crate::{Mode, Policy, Server, ServerName, Settings, limits};
 
@@ -27,9 +28,9 @@ const SETTINGS: &[&str] = &[
     "public_catalog",
 ];
 
-pub fn policy(root: &Cursor<'_>) -> Option<Policy> {
+pub fn policy(root: &Cursor<'_>, gaps: &Gaps) -> Option<Policy> {
     let fields = root.fields(KEYS)?;
-    fields.refuse_unenforced(&["profiles", "commands"]);
+    fields.refuse_unenforced(&["commands"]);
     fields.optional("format", |format| {
         format.checked(
             |text| text == "1",
@@ -40,13 +41,20 @@ pub fn policy(root: &Cursor<'_>) -> Option<Policy> {
     let servers =
         servers(fields.require("servers", "to allow no server at all, write `servers: {}`")?);
     let guards = fields.optional("guards", guards::guards);
-    let locks = fields.optional("locks", |cursor| locks::locks(cursor, servers.as_ref()));
-    Some(Policy {
+    let written = fields.written("profiles");
+    let profiles = written.and_then(profiles::profiles);
+    if let (Some(cursor), Some(profiles), Some(servers)) = (written, &profiles, &servers) {
+        profiles::check(cursor, profiles, servers, &gaps.tools);
+    }
+    let policy = servers.map(|servers| Policy {
         settings,
-        servers: servers?,
+        servers,
+        profiles,
         guards: guards.unwrap_or_default(),
-        locks,
-    })
+        locks: None,
+    });
+    let locks = fields.optional("locks", |cursor| locks::locks(cursor, policy.as_ref()));
+    Some(Policy { locks, ..policy? })
 }
 
 fn settings(cursor: &Cursor<'_>) -> Option<Settings> {

@@ -7,6 +7,7 @@ mod gaps;
 mod guards;
 mod json;
 mod locks;
+mod profiles;
 mod remote;
 mod secret;
 mod server;
@@ -19,13 +20,13 @@ use std::{cell::RefCell, fmt};
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Draft, Policy, Server, ServerName, limits};
+use crate::{Draft, Policy, Profile, ProfileName, Server, ServerName, limits};
 use cursor::Cursor;
 pub use secret::{has_credential, is_literal_for};
 pub(crate) use {
-    cursor::shown,
- json::lenient as lenient_json,
-    source::{is_npm_name, is_plain_name, is_python_name},
+    cursor::{is_invisible, shown},
+    json::lenient as lenient_json,
+    source::{canary_fault, is_image_name, is_npm_name, is_plain_name, is_python_name},
     tools::is_tool_name,
 };
 
@@ -61,7 +62,9 @@ pub struct Problems(Vec<Problem>);
 impl Policy {
     /// Reads and validates a whole document.
     pub fn read(bytes: &[u8], syntax: Syntax) -> Result<Self, Problems> {
-        read(bytes, syntax, String::new(), document::policy)
+        read(bytes, syntax, String::new(), |root| {
+            document::policy(root, &gaps::Gaps::default())
+        })
     }
 }
 
@@ -69,6 +72,13 @@ impl Server {
     /// Reads and validates the entry for `name`.
     pub fn read(name: &ServerName, bytes: &[u8], syntax: Syntax) -> Result<Self, Problems> {
         read(bytes, syntax, format!("servers.{name}"), server::server)
+    }
+}
+
+impl Profile {
+    /// Reads the entry for `name`. [`Policy::check_profiles`] checks it against the servers.
+    pub fn read(name: &ProfileName, bytes: &[u8], syntax: Syntax) -> Result<Self, Problems> {
+        read(bytes, syntax, format!("profiles.{name}"), profiles::profile)
     }
 }
 
@@ -154,7 +164,9 @@ impl std::error::Error for Problems {}
 pub(crate) fn draft(bytes: &[u8], syntax: Syntax) -> Result<Draft, Problems> {
     let mut root = parse(bytes, syntax).map_err(|problem| Problems(vec![problem]))?;
     let gaps = gaps::bridge(&mut root);
-    let mut draft = Draft::from(judge(&root, String::new(), document::policy)?);
+    let mut draft = Draft::from(judge(&root, String::new(), |root| {
+        document::policy(root, &gaps)
+    })?);
     for (name, server) in &mut draft.policy.servers {
         if gaps.versions.contains(name.as_str()) {
             server.launch.version.clear();

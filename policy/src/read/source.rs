@@ -6,7 +6,7 @@ use super::{
 };
 use crate::{
     BySystem, CommandSource, ConnectorSource, Digest, NpmSource, OciSource, PypiSource, Source,
-    Template,
+    Template, block::python_name,
 };
 
 /// Each source, with the keys that not every source has.
@@ -150,13 +150,9 @@ fn pypi(package: &Cursor<'_>, fields: &Fields<'_>) -> Option<PypiSource> {
         is_python_name,
         "a PyPI package's name; the version goes under `version`, and extras under `extras`",
     )?;
-    let words: Vec<&str> = package
-        .split(['-', '_', '.'])
-        .filter(|word| !word.is_empty())
-        .collect();
     Some(PypiSource {
         git,
-        package: words.join("-").to_lowercase(),
+        package: python_name(&package),
         bin,
         extras: extras.unwrap_or_default(),
         with: with.unwrap_or_default(),
@@ -216,9 +212,7 @@ fn oci(image: &Cursor<'_>, fields: &Fields<'_>) -> Option<OciSource> {
         .word()?
         .trim_start_matches("https://")
         .trim_end_matches('/');
-    let (host, path) = name.split_once('/').unwrap_or(("docker.io", name));
-    let is_component = |part: &str| is_plain_name(part) && part == part.to_lowercase();
-    if !host.split(':').all(is_plain_name) || !path.split('/').all(is_component) {
+    if !is_image_name(name) {
         return image.refuse("this is not an image's name, such as `ghcr.io/example/docs`; the tag or digest goes under `version`");
     }
     Some(OciSource {
@@ -240,6 +234,12 @@ fn connector(name: &Cursor<'_>, fields: &Fields<'_>) -> Option<ConnectorSource> 
         "the exact name that the host gives the server, such as `claude.ai Gmail`",
     )?;
     Some(ConnectorSource { name })
+}
+
+pub fn is_image_name(name: &str) -> bool {
+    let (host, path) = name.split_once('/').unwrap_or(("docker.io", name));
+    let is_component = |part: &str| is_plain_name(part) && part == part.to_lowercase();
+    host.split(':').all(is_plain_name) && path.split('/').all(is_component)
 }
 
 fn container_flags(cursor: &Cursor<'_>) -> Option<Vec<Template>> {
@@ -281,7 +281,24 @@ fn by_system<'a, T>(
 }
 
 fn version(kind: &str, cursor: &Cursor<'_>) -> Option<String> {
-    let text = cursor.word()?;
+    exact_version(kind, cursor.word()?).map_or_else(|fault| cursor.refuse(fault), Some)
+}
+
+/// Why a profile cannot pin `source` at `version`.
+pub fn canary_fault(source: &Source, version: &str) -> Option<String> {
+    let kind = match source {
+        Source::Npm(NpmSource { git: Some(_), .. })
+        | Source::Pypi(PypiSource { git: Some(_), .. }) => "git",
+        Source::Npm(_) => "npm",
+        Source::Pypi(_) => "pypi",
+        Source::Oci(_) => "oci",
+        Source::Command(_) | Source::Url(_) => "label",
+        Source::Connector(_) => return Some("a connector has no version; remove it".to_owned()),
+    };
+    exact_version(kind, version).err()
+}
+
+fn exact_version(kind: &str, text: &str) -> Result<String, String> {
     let lower = text.to_lowercase();
     let is_range = text.contains(['^', '~', '<', '>', '=', '*', '|', ',', ' '])
         || lower.split('.').take(3).any(|part| part == "x");
@@ -290,9 +307,9 @@ fn version(kind: &str, cursor: &Cursor<'_>) -> Option<String> {
         _ if is_range => "is a range, not one version",
         _ if text.contains("${") => "holds a variable, which a machine could change",
         _ if text.len() > 128 => "is longer than 128 characters",
-        "git" if text.len() == 40 && text.bytes().all(|byte| byte.is_ascii_hexdigit()) => return Some(lower),
-        "git" => return cursor.refuse("with `git`, the version is a full commit of 40 hexadecimal digits, since a branch or a tag can move"),
-        "oci" if lower.strip_prefix("sha256:").is_some_and(|digest| digest.parse::<Digest>().is_ok()) => return Some(lower),
+        "git" if text.len() == 40 && text.bytes().all(|byte| byte.is_ascii_hexdigit()) => return Ok(lower),
+        "git" => return Err("with `git`, the version is a full commit of 40 hexadecimal digits, since a branch or a tag can move".to_owned()),
+        "oci" if lower.strip_prefix("sha256:").is_some_and(|digest| digest.parse::<Digest>().is_ok()) => return Ok(lower),
         "oci" if !is_plain_name(text) => "is neither a tag nor a `sha256:` digest",
         "npm" if semver::Version::parse(text).is_err() => {
             "is not an exact npm version, which has three numbers and no `v`"
@@ -300,9 +317,9 @@ fn version(kind: &str, cursor: &Cursor<'_>) -> Option<String> {
         "pypi" if text.parse::<pep440_rs::Version>().is_err() => {
             "is not an exact PyPI version (PEP 440)"
         }
-        _ => return Some(text.to_owned()),
+        _ => return Ok(text.to_owned()),
     };
-    cursor.refuse(format_args!(
+    Err(format!(
         "`{}` {fault}; pin an exact version, such as `1.4.0`",
         shown(text)
     ))

@@ -80,7 +80,7 @@ fn an_agent_that_lacks_guards_or_connectors_denies() {
     let grants = |feature: &str, name: &str| {
         let blob = blob.replace(&format!("[\"{feature}\""), "[\"newer\"");
         let policy = verified(&blob).unwrap();
-        policy.server(&name.parse().unwrap()).is_ok()
+        policy.server_at(&name.parse().unwrap(), 0).is_ok()
     };
     assert!(!grants("guards", "files"));
     assert!(!grants("connector", "mail") && grants("connector", "files"));
@@ -96,7 +96,7 @@ fn a_connector_has_no_pin_and_needs_no_lock() {
     assert_eq!(policy.check_required_locks(), Ok(()));
     assert_eq!(LockFile::default().staleness(&policy), []);
     let verified = verified(str::from_utf8(&policy.effective()).unwrap()).unwrap();
-    let connectors: Vec<_> = verified.connectors().collect();
+    let connectors: Vec<_> = verified.connectors(0).collect();
     assert!(matches!(
         &connectors[..],
         [(_, server)] if matches!(&server.launch.source, Source::Connector(it) if it.name == "claude.ai Gmail")

@@ -112,13 +112,13 @@ fn an_entry_is_found_by_its_whole_name_alone() {
     let verified = verified(&String::from_utf8(policy.effective()).unwrap()).unwrap();
     let files = "files".parse().unwrap();
     assert_eq!(
-        verified.server(&files).as_ref(),
+        verified.server_at(&files, 0).as_ref(),
         Ok(&policy.servers[&files])
     );
     assert_eq!(verified.names().collect::<Vec<_>>(), [files]);
     for name in ["file", "files2", "fake"] {
         assert_eq!(
-            verified.server(&name.parse().unwrap()),
+            verified.server_at(&name.parse().unwrap(), 0),
             Err(Denial::NotListed)
         );
     }
@@ -132,12 +132,18 @@ fn an_older_agent_denies_what_it_cannot_enforce_and_applies_the_rest() {
 "#;
     let (a, b) = ("a".parse().unwrap(), "b".parse().unwrap());
     let quotas = Err(Denial::Unsupported("quotas".to_owned()));
-    assert!(verified(blob).unwrap().server(&a).unwrap().allows("t"));
-    assert_eq!(verified(blob).unwrap().server(&b), quotas);
+    assert!(
+        verified(blob)
+            .unwrap()
+            .server_at(&a, 0)
+            .unwrap()
+            .allows("t")
+    );
+    assert_eq!(verified(blob).unwrap().server_at(&b, 0), quotas);
     assert_eq!(
         verified(&blob.replace("[]", "[\"quotas\"]"))
             .unwrap()
-            .server(&a),
+            .server_at(&a, 0),
         quotas
     );
     assert_eq!(

@@ -84,7 +84,7 @@ fn a_machine_denies_an_entry_that_lacks_a_required_lock() {
     let token = key.sign(&Lease::new("r", "d", position, Digest::of(&blob), 0..1));
     let lease = Trust::new("r", "d", key.public().clone()).verify(&token.unwrap(), None);
     let verified = VerifiedPolicy::new(lease.unwrap(), blob).unwrap();
-    let entry = |name: &str| verified.server(&name.parse().unwrap());
+    let entry = |name: &str| verified.server_at(&name.parse().unwrap(), 0);
     assert!(entry("files").is_ok());
     assert_eq!(entry("bare"), Err(Denial::Unlocked));
 }

@@ -209,8 +209,6 @@ fn container_flags_cannot_replace_the_image_or_expose_a_variable() {
 #[test]
 fn a_restriction_that_nothing_enforces_is_refused() {
     for addition in [
-        "profiles: {}",
-        "profiles:",
         "commands: {}",
         "settings: {approvals: 1}",
         "settings: {public_catalog: everyone}",

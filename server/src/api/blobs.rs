@@ -23,8 +23,8 @@ pub fn routes() -> Routes {
 /// Download an effective policy or a lock
 ///
 /// The policy that a lease names, as lines of JSON, or the lock that one of its entries names, as one
-/// line. It is compressed if the client accepts gzip. Policies are kept for the last few revisions,
-/// and locks for good.
+/// line. It is compressed if the client accepts gzip. A device gets only its own policy, of the
+/// last few revisions, and under profiles only the locks that this names.
 #[utoipa::path(
     get, path = "/v1/blobs/{sha256}", tag = "Devices", security(("device" = [])),
     params(("sha256" = String, Path, description = "The lease's `policy` claim, or an entry's `lock`", pattern = "^[0-9a-f]{64}$")),
@@ -35,13 +35,16 @@ pub fn routes() -> Routes {
     ),
 )]
 async fn get_blob(
-    _: Bearer<Device>,
+    Bearer(device): Bearer<Device>,
     State(registry): State<Shared>,
     Path(digest): Path<Digest>,
     reader: Reader,
 ) -> Result<Response> {
-    let blob = registry.distributor.blob(digest).await?.ok_or_else(|| {
-        Refusal::not_found("no recent revision has that blob; sync again for a current lease")
+    let blob = registry.distributor.blob(device.record(), digest).await?;
+    let blob = blob.ok_or_else(|| {
+        Refusal::not_found(
+            "no recent revision has that blob for this device; sync again for a current lease",
+        )
     })?;
     let (tag, encoding, bytes) = if reader.accepts_gzip() {
         let encoding = [(header::CONTENT_ENCODING, "gzip")];

@@ -2,10 +2,12 @@
 
 mod audit;
 mod blobs;
+mod blocks;
 mod body;
 mod conditional;
 mod docs;
 mod enroll;
+mod explain;
 mod extract;
 mod health;
 mod invites;
@@ -13,6 +15,7 @@ mod keys;
 mod page;
 mod policy;
 mod problem;
+mod profiles;
 mod request_log;
 mod revisions;
 mod servers;
@@ -58,6 +61,9 @@ fn routes() -> Routes {
     Routes::with_openapi(spec::outline())
         .merge(policy::routes())
         .merge(servers::routes())
+        .merge(profiles::routes())
+        .merge(blocks::routes())
+        .merge(explain::routes())
         .merge(revisions::routes())
         .merge(invites::routes())
         .merge(audit::routes())

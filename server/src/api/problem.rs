@@ -7,7 +7,7 @@ use axum::{
     http::{HeaderValue, Method, StatusCode, header},
     response::{IntoResponse, Response},
 };
-use mcp_roster_policy::{Problems, ServerName, limits, wire::ProblemDocument};
+use mcp_roster_policy::{Part, Problems, ServerName, limits, wire::ProblemDocument};
 
 use crate::{
     auth::{AuthError, Kind, Role},
@@ -76,6 +76,17 @@ impl Refusal {
         Self::not_found(format!(
             "the policy has no server `{name}`; GET /v1/servers lists them"
         ))
+    }
+
+    pub fn no_such(part: &Part) -> Self {
+        let route = match part {
+            Part::Server(name) => return Self::no_such_server(name),
+            Part::Profile(_) => "profiles",
+            Part::Block(_) => "blocks",
+            Part::Exception(_) => "exceptions",
+            _ => "policy",
+        };
+        Self::not_found(format!("there is no {part}; GET /v1/{route} lists them"))
     }
 
     /// Some `part` of the request cannot be read.
@@ -186,7 +197,14 @@ impl From<PublishError> for Refusal {
                 refusal.0.document.changes = changes;
                 refusal
             }
-            PublishError::NoSuchServer(name) => Self::no_such_server(&name),
+            PublishError::NoSuch(part) => Self::no_such(&part),
+            PublishError::TooManyBlocks => {
+                let detail = format!(
+                    "there would be more than the limit of {} blocks; lift one first",
+                    limits::BLOCKS
+                );
+                Self::new(StatusCode::UNPROCESSABLE_ENTITY, "too-many-blocks", detail)
+            }
             PublishError::TooManyServers => {
                 let detail = format!(
                     "the policy would have more than the limit of {} servers; remove one first",

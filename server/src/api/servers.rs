@@ -3,7 +3,7 @@
 use std::ops::Bound;
 
 use axum::{Json, extract::State, response::Response};
-use mcp_roster_policy::{Policy, Server, ServerName, limits, wire::Published};
+use mcp_roster_policy::{Part, Policy, Server, ServerName, limits, wire::Published};
 use serde::Serialize;
 use utoipa::{ToSchema, openapi::Ref};
 use utoipa_axum::routes;
@@ -82,7 +82,7 @@ async fn get_server(
     let current = registry.distributor.latest().await?;
     let form = registry
         .store
-        .server_form(&name, current.head.revision)
+        .form(&Part::Server(name.clone()), current.head.revision)
         .await?;
     let found = form.zip(current.policy.servers.get(&name));
     let (form, server) = found.ok_or_else(|| Refusal::no_such_server(&name))?;
@@ -123,7 +123,7 @@ async fn put_server(
 
 /// Remove one server
 ///
-/// Removing it again succeeds and makes no revision. A name that the policy never had is 404.
+/// Its grants and denies in profiles go with it. Removing it again succeeds and makes no revision. A name that the policy never had is 404.
 #[utoipa::path(
     delete, path = "/v1/servers/{name}", tag = "Policy", security(("publisher" = [])),
     params(("name" = String, Path, description = "The server's name", pattern = "^[a-z0-9][a-z0-9-]{0,31}$")),

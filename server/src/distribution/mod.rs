@@ -1,36 +1,37 @@
 //! Keeps the current revision in memory, in step with the database, for devices to sync from.
 
+mod blobs;
+mod press;
+mod shelf;
 mod snapshot;
 mod sync;
 
 use std::{sync::Arc, time::Duration};
 
-use mcp_roster_policy::Digest;
 use tokio::{
     sync::{Mutex, MutexGuard, watch},
     time::{Instant, sleep},
 };
 
+use press::Press;
 pub use snapshot::{Blob, Snapshot};
 pub use sync::{Issuer, SyncError, SyncRequest};
 
 use crate::{
     clock,
     store::{Head, Result, Store, patiently},
-    tasks::blocking,
 };
 
 /// How often the database is asked whether another process has published.
 const POLL: Duration = Duration::from_millis(500);
 /// How long memory is believed after the database last agreed with it.
 const BELIEVED_FOR: Duration = Duration::from_secs(5);
-/// A device may fetch the blob of its lease just after a later publish.
-const BLOBS_KEPT: usize = 4;
 const CLOCK_STEP: Duration = Duration::from_secs(2);
 
 /// The current revision, and a signal to those who wait for the next.
 pub struct Distributor {
     store: Store,
+    pub press: Press,
     state: watch::Sender<State>,
     replacing: Mutex<()>,
 }
@@ -43,8 +44,6 @@ pub struct Turn<'a> {
 
 struct State {
     snapshot: Arc<Snapshot>,
-    /// Newest first.
-    blobs: Vec<Arc<Blob>>,
     /// When the database last agreed with `snapshot`, unless it has failed since.
     confirmed: Option<Instant>,
 }
@@ -54,16 +53,17 @@ impl Distributor {
     pub async fn start(store: Store) -> Result<Arc<Self>> {
         let snapshot = Arc::new(load(&store, store.head().await?).await?);
         let state = watch::Sender::new(State {
-            blobs: vec![snapshot.blob.clone()],
             snapshot,
             confirmed: Some(Instant::now()),
         });
         let distributor = Arc::new(Self {
+            press: Press::new(store.clone()),
             store,
             state,
             replacing: Mutex::default(),
         });
         tokio::spawn(distributor.clone().follow());
+        tokio::spawn(distributor.clone().read_locks_ahead());
         Ok(distributor)
     }
 
@@ -73,27 +73,6 @@ impl Distributor {
             Some(snapshot) => Ok(snapshot),
             None => self.turn().await.latest().await,
         }
-    }
-
-    /// The effective policy of a recent revision, or a lock of any.
-    pub async fn blob(&self, digest: Digest) -> Result<Option<Arc<Blob>>> {
-        let find = || {
-            let state = self.state.borrow();
-            state
-                .blobs
-                .iter()
-                .find(|blob| blob.digest == digest)
-                .cloned()
-        };
-        if let Some(blob) = find() {
-            return Ok(Some(blob));
-        }
-        if let Some(lock) = self.store.lock(digest).await? {
-            return Ok(Some(blocking(|| Arc::new(Blob::new(lock.into()))).await));
-        }
-        // The lease may come from a replica that is ahead of this one.
-        self.latest().await?;
-        Ok(find())
     }
 
     pub async fn turn(&self) -> Turn<'_> {
@@ -160,11 +139,6 @@ impl Turn<'_> {
         let snapshot = Arc::new(snapshot);
         let mut replaced = snapshot.clone();
         self.distributor.state.send_modify(|state| {
-            state
-                .blobs
-                .retain(|blob| blob.digest != snapshot.blob.digest);
-            state.blobs.insert(0, snapshot.blob.clone());
-            state.blobs.truncate(BLOBS_KEPT);
             // Swapped out, so that a large policy is freed after the lock is released.
             std::mem::swap(&mut state.snapshot, &mut replaced);
             state.confirmed = Some(Instant::now());
@@ -182,6 +156,6 @@ impl State {
 }
 
 async fn load(store: &Store, head: Head) -> Result<Snapshot> {
-    let policy = patiently(store.policy_at(head.revision)).await?;
-    Ok(blocking(move || Snapshot::build(head, policy)).await)
+    let (policy, overrides) = patiently(store.content_at(head.revision)).await?;
+    Ok(Snapshot::new(head, policy, overrides))
 }

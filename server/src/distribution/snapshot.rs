@@ -4,15 +4,19 @@ use std::{io::Write, sync::Arc};
 
 use axum::body::Bytes;
 use flate2::{Compression, write::GzEncoder};
-use mcp_roster_policy::{Digest, Policy};
+use mcp_roster_policy::{Digest, Overrides, Policy};
+use tokio::sync::OnceCell;
 
+use super::press::Edition;
 use crate::store::Head;
 
 /// A revision with all that serving it needs.
 pub struct Snapshot {
     pub head: Head,
     pub policy: Policy,
-    pub blob: Arc<Blob>,
+    pub overrides: Overrides,
+    /// Worked out when a device first asks, so a draft that is never published costs nothing.
+    pub(super) edition: OnceCell<Arc<Edition>>,
 }
 
 /// An effective policy or a lock, ready to send.
@@ -23,20 +27,25 @@ pub struct Blob {
 }
 
 impl Snapshot {
-    /// Takes time in proportion to the policy, so it belongs on a blocking thread.
-    pub fn build(head: Head, policy: Policy) -> Self {
-        let blob = Arc::new(Blob::new(policy.effective()));
-        Self { head, policy, blob }
+    pub fn new(head: Head, policy: Policy, overrides: Overrides) -> Self {
+        Self {
+            head,
+            policy,
+            overrides,
+            edition: OnceCell::new(),
+        }
     }
 }
 
 impl Blob {
-    pub fn new(plain: Vec<u8>) -> Self {
+    /// `digest` is that of `plain`.
+    pub fn new(digest: Digest, mut plain: Vec<u8>) -> Self {
         // A removal waits for this, so speed counts for more than the last few percent.
         let mut encoder = GzEncoder::new(Vec::new(), Compression::new(3));
         let gzip = encoder.write_all(&plain).and_then(|()| encoder.finish());
+        plain.shrink_to_fit();
         Self {
-            digest: Digest::of(&plain),
+            digest,
             plain: plain.into(),
             gzip: gzip.expect("writing to memory cannot fail").into(),
         }

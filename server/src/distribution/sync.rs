@@ -2,7 +2,7 @@
 
 use std::{pin::pin, time::Duration};
 
-use mcp_roster_policy::{KeyError, Lease, Position, SigningKey};
+use mcp_roster_policy::{Digest, KeyError, Lease, Position, SigningKey, Subject};
 use tokio::time::{Instant, sleep};
 
 use super::{Distributor, Snapshot};
@@ -59,9 +59,11 @@ impl Distributor {
         loop {
             let now = clock::precisely();
             let snapshot = state.borrow_and_update().believed().cloned();
-            let due = snapshot
-                .map(|snapshot| issuer.lease(request.device, &snapshot, now.as_secs()))
-                .ok_or_else(unconfirmed)?;
+            let snapshot = snapshot.ok_or_else(unconfirmed)?;
+            let subject = Subject::from(request.device);
+            let policy = self.press.digest(&snapshot, &subject, now.as_secs()).await;
+            let policy = policy.map_err(SyncError::Store)?;
+            let due = issuer.lease(request.device, &snapshot, policy, now.as_secs());
             let Some(renew_at) = held.and_then(|held| young_until(held, &due)) else {
                 return issuer.key.sign(&due).map(Some).map_err(SyncError::Key);
             };
@@ -80,20 +82,14 @@ impl Distributor {
 }
 
 impl Issuer {
-    fn lease(&self, device: &Device, snapshot: &Snapshot, now: u64) -> Lease {
+    fn lease(&self, device: &Device, snapshot: &Snapshot, policy: Digest, now: u64) -> Lease {
         let position = Position {
             epoch: snapshot.head.epoch,
             revision: snapshot.head.revision,
             generation: device.generation,
         };
         let valid = now..now + snapshot.policy.settings.valid_for.seconds();
-        Lease::new(
-            &self.registry,
-            &device.id,
-            position,
-            snapshot.blob.digest,
-            valid,
-        )
+        Lease::new(&self.registry, &device.id, position, policy, valid)
     }
 }
 
@@ -117,8 +113,6 @@ fn unconfirmed() -> SyncError {
 
 #[cfg(test)]
 mod tests {
-    use mcp_roster_policy::Digest;
-
     use super::*;
 
     fn lease(issued_at: u64, valid_for: u64) -> Lease {

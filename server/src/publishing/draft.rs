@@ -3,7 +3,8 @@
 use std::collections::HashMap;
 
 use mcp_roster_policy::{
-    Change, Digest, Policy, Server, ServerName,
+    Block, Change, ChangeKind, Digest, Exception, Part, Policy, Profile, ProfileName, Server,
+    ServerName,
     limits::{self, Size},
 };
 
@@ -26,25 +27,54 @@ pub enum Edit {
         policy: Policy,
     },
     PutServer(ServerName, Box<Server>),
+    /// With its grants and denies.
     DeleteServer(ServerName),
+    PutProfile(ProfileName, Box<Profile>),
+    DeleteProfile(ProfileName),
+    AddBlock(Block),
+    /// By id.
+    RemoveBlock(String),
+    /// Under an id that the caller chooses.
+    #[allow(dead_code, reason = "no route grants an exception yet")]
+    AddException(String, Exception),
+    #[allow(dead_code, reason = "no route ends an exception yet")]
+    RemoveException(String),
 }
 
 /// A revision that is ready to commit.
 pub struct Draft {
     pub snapshot: Snapshot,
+    pub changes: Vec<Change>,
     pub delta: Delta,
     pub summary: String,
     /// The blobs of the locks that came with the edit.
     pub locks: HashMap<Digest, Vec<u8>>,
+    /// The size of the policy without its locks. None if the edit cannot have made it invalid.
+    size: Option<Size>,
 }
 
 impl Edit {
-    /// The server that it is confined to.
-    pub fn server(&self) -> Option<&ServerName> {
-        match self {
-            Self::PutServer(name, _) | Self::DeleteServer(name) => Some(name),
-            Self::Replace(_) | Self::Restore { .. } => None,
-        }
+    /// The one part that it is about.
+    pub fn part(&self) -> Option<Part> {
+        Some(match self {
+            Self::PutServer(name, _) | Self::DeleteServer(name) => Part::Server(name.clone()),
+            Self::PutProfile(name, _) | Self::DeleteProfile(name) => Part::Profile(name.clone()),
+            Self::AddBlock(block) => Part::Block(block.id()),
+            Self::RemoveBlock(id) => Part::Block(id.clone()),
+            Self::AddException(id, _) | Self::RemoveException(id) => Part::Exception(id.clone()),
+            Self::Replace(_) | Self::Restore { .. } => return None,
+        })
+    }
+
+    /// Whether it deletes that part. Deleting a block or a profile can give people more.
+    pub fn is_deletion(&self) -> bool {
+        matches!(
+            self,
+            Self::DeleteServer(_)
+                | Self::DeleteProfile(_)
+                | Self::RemoveBlock(_)
+                | Self::RemoveException(_)
+        )
     }
 
     /// Its name in the audit log.
@@ -54,6 +84,12 @@ impl Edit {
             Self::Restore { .. } => "policy.restore",
             Self::PutServer(..) => "server.put",
             Self::DeleteServer(_) => "server.delete",
+            Self::PutProfile(..) => "profile.put",
+            Self::DeleteProfile(_) => "profile.delete",
+            Self::AddBlock(_) => "block.add",
+            Self::RemoveBlock(_) => "block.remove",
+            Self::AddException(..) => "exception.add",
+            Self::RemoveException(_) => "exception.remove",
         }
     }
 
@@ -61,28 +97,48 @@ impl Edit {
     pub fn draft(self, current: &Snapshot) -> Option<Draft> {
         let old = &current.policy;
         let (mut summary, mut locks) = (String::new(), HashMap::new());
-        let new = match self {
-            Self::Replace(mut policy) => {
-                locks = policy.name_locks(old);
-                policy
+        let mut overrides = current.overrides.clone();
+        // These bring no lock, can break no rule of the document, and may be urgent.
+        let is_harmless =
+            self.is_deletion() || matches!(self, Self::AddBlock(_) | Self::AddException(..));
+        let mut new = match self {
+            Self::Replace(_) | Self::Restore { .. } => Policy::default(),
+            _ => old.clone(),
+        };
+        match self {
+            Self::Replace(policy) => {
+                new = policy;
+                locks = new.name_locks(old);
             }
             Self::Restore { revision, policy } => {
                 summary = format!("restore revision {revision}: ");
-                policy
+                new = policy;
             }
-            Self::PutServer(name, mut server) => {
-                server.keep_lock_of(old.servers.get(&name));
-                let mut policy = old.clone();
-                policy.servers.insert(name, *server);
-                policy
+            Self::PutServer(name, server) => {
+                new.servers.insert(name, *server);
+                new.name_locks(old);
             }
             Self::DeleteServer(name) => {
-                let mut policy = old.clone();
-                policy.servers.remove(&name);
-                policy
+                new.servers.remove(&name);
+                let profiles = new.profiles.iter_mut().flatten();
+                profiles.for_each(|(_, profile)| profile.forget(&name));
             }
-        };
-        let changes = old.changes_to(&new);
+            Self::PutProfile(name, profile) => {
+                new.profiles.get_or_insert_default().insert(name, *profile);
+                new.name_locks(old);
+            }
+            Self::DeleteProfile(name) => {
+                if let Some(profiles) = &mut new.profiles {
+                    profiles.remove(&name);
+                }
+            }
+            Self::AddBlock(block) => drop(overrides.blocks.insert(block.id(), block)),
+            Self::RemoveBlock(id) => drop(overrides.blocks.remove(&id)),
+            Self::AddException(id, exception) => drop(overrides.exceptions.insert(id, exception)),
+            Self::RemoveException(id) => drop(overrides.exceptions.remove(&id)),
+        }
+        let mut changes = old.changes_to(&new);
+        changes.extend(current.overrides.changes_to(&overrides));
         if changes.is_empty() {
             return None;
         }
@@ -91,28 +147,55 @@ impl Edit {
             revision: current.head.revision + 1,
             ..current.head
         };
+        let size = (!is_harmless).then(|| {
+            Size::of_json(&serde_json::to_vec(&new).expect("the model has only text keys"))
+        });
         Some(Draft {
-            delta: Delta::new(old, &new, &changes),
-            snapshot: Snapshot::build(head, new),
+            delta: Delta::new((old, &current.overrides), (&new, &overrides), &changes),
+            snapshot: Snapshot::new(head, new, overrides),
+            changes,
             summary,
             locks,
+            size,
         })
     }
 }
 
 impl Draft {
+    /// Whether [`Draft::check`] needs the sizes of the stored locks.
+    pub fn counts_locks(&self) -> bool {
+        self.size.is_some()
+    }
+
     /// Checks what depends on more than the edit itself: the locks that were kept, and the limits
     /// that many small edits could add up to pass. `stored` has the sizes of the locks stored before.
     pub fn check(&self, stored: &HashMap<Digest, Size>) -> Result<(), PublishError> {
-        let policy = &self.snapshot.policy;
+        let (policy, overrides) = (&self.snapshot.policy, &self.snapshot.overrides);
+        for change in self
+            .changes
+            .iter()
+            .filter(|change| change.kind != ChangeKind::Removed)
+        {
+            match &change.part {
+                Part::Block(_) if overrides.blocks.len() > limits::BLOCKS => {
+                    return Err(PublishError::TooManyBlocks);
+                }
+                Part::Exception(id) => overrides.exceptions[id]
+                    .check(policy)
+                    .map_err(PublishError::Invalid)?,
+                _ => {}
+            }
+        }
+        let Some(mut whole) = self.size else {
+            return Ok(());
+        };
         policy
-            .check_required_locks()
+            .check_profiles()
+            .and_then(|()| policy.check_required_locks())
             .map_err(PublishError::Invalid)?;
         if policy.servers.len() > limits::SERVERS {
             return Err(PublishError::TooManyServers);
         }
-        // The effective policy has all that the document has but the locks, and a little more.
-        let mut whole = Size::of_json(&self.snapshot.blob.plain);
         let sizes = policy.named_locks().filter_map(|digest| {
             let new = || self.locks.get(&digest).map(|blob| Size::of_json(blob));
             stored.get(&digest).copied().or_else(new)

@@ -3,9 +3,9 @@
 mod draft;
 mod precondition;
 
-use std::sync::Arc;
+use std::{collections::HashMap, sync::Arc};
 
-use mcp_roster_policy::{Problems, ServerName};
+use mcp_roster_policy::{Part, Problems};
 
 pub use draft::Edit;
 pub use precondition::{Precondition, Versions};
@@ -14,7 +14,7 @@ use crate::{
     auth::Publisher,
     clock,
     distribution::{Distributor, Snapshot},
-    store::{AuditEvent, RevisionRecord, ServerForm, Store, StoreError},
+    store::{AuditEvent, Form, RevisionRecord, Store, StoreError},
     tasks::blocking,
 };
 
@@ -27,7 +27,8 @@ pub enum PublishError {
         revision: u64,
         changes: Vec<String>,
     },
-    NoSuchServer(ServerName),
+    NoSuch(Part),
+    TooManyBlocks,
     TooManyServers,
     TooLarge,
     TooManyValues,
@@ -50,32 +51,32 @@ pub async fn publish(
     let turn = distributor.turn().await;
     // No process can commit while `write` is open, so this stays the head.
     let current = turn.latest().await?;
-    let (action, server) = (edit.action(), edit.server().cloned());
-    let version = match &server {
-        Some(name) => {
-            let form = store.server_form(name, current.head.revision).await?;
-            server_version(&edit, form)?
+    let (action, part) = (edit.action(), edit.part());
+    let version = match &part {
+        Some(part) => {
+            let form = store.form(part, current.head.revision).await?;
+            version_of(part, &edit, form)?
         }
         None => Some(current.head.revision),
     };
 
-    let (base, is_removal) = (current.clone(), matches!(edit, Edit::DeleteServer(_)));
+    let base = current.clone();
     // Before the precondition, which the resending of a publish that did commit would fail.
     let Some(draft) = blocking(move || edit.draft(&base)).await else {
         return Ok(current.head.revision);
     };
     if !precondition.holds(version) {
         drop((turn, write));
-        return Err(stale(store, current, precondition.seen(), server).await?);
+        return Err(stale(store, current, precondition.seen(), part).await?);
     }
-    // A removal brings no lock, can break no rule, and may be urgent.
-    if !is_removal {
-        let stored = store.lock_sizes(&draft.snapshot.policy).await?;
-        draft.check(&stored)?;
-        for (digest, blob) in &draft.locks {
-            if !stored.contains_key(digest) {
-                write.add_lock(*digest, blob).await?;
-            }
+    let stored = match draft.counts_locks() {
+        true => store.lock_sizes(&draft.snapshot.policy).await?,
+        false => HashMap::new(),
+    };
+    draft.check(&stored)?;
+    for (digest, blob) in &draft.locks {
+        if !stored.contains_key(digest) {
+            write.add_lock(*digest, blob).await?;
         }
     }
 
@@ -91,7 +92,12 @@ pub async fn publish(
         summary: draft.summary,
     };
     write.add_revision(&record, &draft.delta).await?;
-    let target = server.as_ref().map_or("policy", ServerName::as_str);
+    let target = match &part {
+        Some(Part::Server(name)) => name.as_str(),
+        Some(Part::Profile(name)) => name.as_str(),
+        Some(Part::Block(id) | Part::Exception(id)) => id,
+        _ => "policy",
+    };
     let event = AuditEvent {
         revision: Some(revision),
         before: draft.delta.before,
@@ -110,12 +116,12 @@ impl From<StoreError> for PublishError {
     }
 }
 
-/// Deleting a server that is gone is a resend. Deleting one that never was is a typing mistake,
+/// Deleting a part that is gone is a resend. Deleting one that never was is a typing mistake,
 /// and must not look like a successful removal.
-fn server_version(edit: &Edit, form: Option<ServerForm>) -> Result<Option<u64>, PublishError> {
-    match (edit, form) {
-        (Edit::DeleteServer(name), None) => Err(PublishError::NoSuchServer(name.clone())),
-        (_, form) => Ok(form.filter(|form| form.in_force).map(|form| form.added_in)),
+fn version_of(part: &Part, edit: &Edit, form: Option<Form>) -> Result<Option<u64>, PublishError> {
+    match form {
+        None if edit.is_deletion() => Err(PublishError::NoSuch(part.clone())),
+        form => Ok(form.filter(|form| form.in_force).map(|form| form.added_in)),
     }
 }
 
@@ -123,14 +129,21 @@ async fn stale(
     store: &Store,
     current: Arc<Snapshot>,
     seen: Option<u64>,
-    server: Option<ServerName>,
+    part: Option<Part>,
 ) -> Result<PublishError, StoreError> {
     let revision = current.head.revision;
     let mut changes = Vec::new();
     if let Some(seen) = seen.filter(|&seen| seen < revision) {
-        let old = store.policy_at(seen).await?;
-        changes = blocking(move || old.changes_to(&current.policy)).await;
-        changes.retain(|change| server.is_none() || change.server == server);
+        let (policy, overrides) = store.content_at(seen).await?;
+        changes = blocking(move || {
+            [
+                policy.changes_to(&current.policy),
+                overrides.changes_to(&current.overrides),
+            ]
+            .concat()
+        })
+        .await;
+        changes.retain(|change| part.as_ref().is_none_or(|part| change.part == *part));
     }
     let changes = draft::in_words(&changes, CHANGES_IN_REFUSAL);
     Ok(PublishError::Stale { revision, changes })

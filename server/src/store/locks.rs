@@ -1,8 +1,11 @@
 //! Locks, each stored once under its digest.
 
-use std::collections::{HashMap, HashSet};
+use std::{
+    collections::{HashMap, HashSet},
+    sync::Arc,
+};
 
-use mcp_roster_policy::{Digest, Policy, limits::Size};
+use mcp_roster_policy::{Contents, Digest, Policy, limits::Size};
 use sqlx::{AssertSqlSafe, FromRow, any::AnyRow, query, query_as, query_scalar};
 
 use super::{BATCH, Result, Store, StoreError, Write, from_json, listed, promptly, signed};
@@ -42,11 +45,36 @@ impl Store {
         Ok(sizes.collect())
     }
 
+    /// The packages in each of these locks. A batch at a time, since the bodies are large.
+    pub async fn lock_contents(&self, digests: &[Digest]) -> Result<Vec<(Digest, Arc<Contents>)>> {
+        let mut contents = Vec::new();
+        for batch in digests.chunks(BATCH) {
+            let rows: Vec<(String, String)> = self.locks("digest, body", batch).await?;
+            let read = |(digest, body): (String, String)| {
+                let digest = digest
+                    .parse()
+                    .map_err(|_| StoreError::Unexpected(format!("the lock `{digest}`")))?;
+                Ok((digest, Arc::new(Contents::of(&from_json(&body)?))))
+            };
+            contents.extend(
+                blocking(move || rows.into_iter().map(read).collect::<Result<Vec<_>>>()).await?,
+            );
+        }
+        Ok(contents)
+    }
+
     async fn named_locks<Row>(&self, columns: &'static str, policy: &Policy) -> Result<Vec<Row>>
     where
         Row: for<'r> FromRow<'r, AnyRow> + Send + Unpin,
     {
         let digests = Vec::from_iter(policy.named_locks().collect::<HashSet<_>>());
+        self.locks(columns, &digests).await
+    }
+
+    async fn locks<Row>(&self, columns: &'static str, digests: &[Digest]) -> Result<Vec<Row>>
+    where
+        Row: for<'r> FromRow<'r, AnyRow> + Send + Unpin,
+    {
         let mut rows = Vec::new();
         for batch in digests.chunks(BATCH) {
             let places = listed(batch.len(), |row| format!("${}", row + 1));

@@ -5,6 +5,7 @@
 mod audit;
 mod connect;
 mod devices;
+mod entries;
 mod locks;
 mod registry;
 mod revisions;
@@ -23,7 +24,7 @@ pub use audit::{AuditEvent, AuditRecord};
 pub use connect::Location;
 pub use devices::{Membership, NewDevice};
 pub use registry::{Head, StoredKey};
-pub use revisions::{Delta, RevisionRecord, ServerForm};
+pub use revisions::{Delta, Form, RevisionRecord};
 pub use tokens::{Device, Holder, TokenRecord};
 
 use connect::Engine;

@@ -3,19 +3,15 @@
 //! Each form of an entry is one row that spans a range of revisions. What a committed revision
 //! selects never changes, so reading one needs no transaction.
 
-use mcp_roster_policy::{Change, Policy, ServerName};
-use serde_json::{Value, json};
+use mcp_roster_policy::{Block, Change, Overrides, Part, Policy};
 use sqlx::{AssertSqlSafe, query, query_as};
 
 use super::{
-    BATCH, Result, Store, StoreError, Write, from_json, listed, promptly, signed, to_json,
+    BATCH, Result, Store, Write,
+    entries::{self, Content},
+    from_json, listed, promptly, signed,
 };
 use crate::tasks::blocking;
-
-const SERVER: &str = "server";
-/// All of them in one row, which keeps their order.
-const GUARDS: &str = "guards";
-const SETTINGS: &str = "settings";
 
 /// Who made a revision, when and what for.
 pub struct RevisionRecord {
@@ -25,9 +21,9 @@ pub struct RevisionRecord {
     pub summary: String,
 }
 
-/// One form of a server's entry.
+/// One form of an entry.
 #[derive(Clone, Copy)]
-pub struct ServerForm {
+pub struct Form {
     /// The revision that gave the entry this form.
     pub added_in: u64,
     /// Whether it was still in force at the revision asked about.
@@ -46,27 +42,21 @@ pub struct Delta {
 
 impl Delta {
     /// The rows for `changes`, which lead from `old` to `new`.
-    pub fn new(old: &Policy, new: &Policy, changes: &[Change]) -> Self {
-        let mut delta = Self::default();
-        if old.guards != new.guards {
-            delta.ended.push((GUARDS, String::new()));
-            let body = (!new.guards.is_empty()).then(|| to_json(&new.guards));
-            delta
-                .added
-                .extend(body.map(|body| (GUARDS, String::new(), body)));
-        }
-        for change in changes.iter().filter(|change| change.guard.is_none()) {
-            let (kind, name, body) = match &change.server {
-                Some(name) => (SERVER, name.as_str(), new.servers.get(name).map(to_json)),
-                None => (SETTINGS, "", Some(to_json(&new.settings))),
-            };
+    pub fn new(old: Content<'_>, new: Content<'_>, changes: &[Change]) -> Self {
+        let mut delta = Self {
+            before: entries::excerpt(old, changes).to_string(),
+            after: entries::excerpt(new, changes).to_string(),
+            ..Self::default()
+        };
+        for same_row in changes.chunk_by(|a, b| entries::key(&a.part) == entries::key(&b.part)) {
+            let change = &same_row[0];
+            let (kind, name) = entries::key(&change.part);
             delta.ended.push((kind, name.to_owned()));
+            let body = entries::body(new, &change.part);
             delta
                 .added
-                .extend(body.map(|body| (kind, name.to_owned(), body)));
+                .extend(body.map(|body| (kind, name.to_owned(), body.to_string())));
         }
-        delta.before = excerpt(old, changes).to_string();
-        delta.after = excerpt(new, changes).to_string();
         delta
     }
 }
@@ -74,6 +64,11 @@ impl Delta {
 impl Store {
     /// The policy at `revision`, which must exist.
     pub async fn policy_at(&self, revision: u64) -> Result<Policy> {
+        Ok(self.content_at(revision).await?.0)
+    }
+
+    /// The same, with its blocks and exceptions.
+    pub async fn content_at(&self, revision: u64) -> Result<(Policy, Overrides)> {
         let rows = query_as(
             "SELECT kind, name, body FROM entries
              WHERE added_in <= $1 AND (removed_in IS NULL OR removed_in > $1)",
@@ -81,27 +76,43 @@ impl Store {
         .bind(signed(revision))
         .fetch_all(&self.pool)
         .await?;
-        blocking(|| assemble(rows)).await
+        blocking(|| entries::assemble(rows)).await
     }
 
-    /// The last form that `name` had up to `revision`, if it ever had one.
-    pub async fn server_form(
-        &self,
-        name: &ServerName,
-        revision: u64,
-    ) -> Result<Option<ServerForm>> {
+    /// The last form that `part` had up to `revision`, if it ever had one.
+    pub async fn form(&self, part: &Part, revision: u64) -> Result<Option<Form>> {
+        let (kind, name) = entries::key(part);
         let read = query_as(
             "SELECT added_in, removed_in FROM entries
              WHERE kind = $1 AND name = $2 AND added_in <= $3 ORDER BY added_in DESC LIMIT 1",
         )
-        .bind(SERVER)
-        .bind(name.as_str())
+        .bind(kind)
+        .bind(name)
         .bind(signed(revision));
         let row: Option<(i64, Option<i64>)> = promptly(read.fetch_optional(&self.pool)).await?;
-        Ok(row.map(|(added_in, removed_in)| ServerForm {
+        Ok(row.map(|(added_in, removed_in)| Form {
             added_in: added_in.cast_unsigned(),
             in_force: removed_in.is_none_or(|removed_in| removed_in > signed(revision)),
         }))
+    }
+
+    /// Up to `limit` blocks in force whose ids follow `after`, each with the revision that made it.
+    pub async fn blocks(&self, after: &str, limit: usize) -> Result<Vec<(Block, RevisionRecord)>> {
+        let read = query_as(
+            "SELECT body, revision, author, created_at, summary
+             FROM entries JOIN revisions ON revision = added_in
+             WHERE kind = $1 AND removed_in IS NULL AND name > $2 ORDER BY name LIMIT $3",
+        )
+        .bind(entries::BLOCK)
+        .bind(after)
+        .bind(signed(limit as u64));
+        let rows: Vec<(String, _, _, _, _)> = promptly(read.fetch_all(&self.pool)).await?;
+        let blocks = rows
+            .into_iter()
+            .map(|(body, revision, author, at, summary)| {
+                Ok((from_json(&body)?, record((revision, author, at, summary))))
+            });
+        blocks.collect()
     }
 
     pub async fn revision(&self, revision: u64) -> Result<Option<RevisionRecord>> {
@@ -170,39 +181,6 @@ impl Write {
         }
         Ok(())
     }
-}
-
-fn assemble(rows: Vec<(String, String, String)>) -> Result<Policy> {
-    let mut policy = Policy::default();
-    for (kind, name, body) in rows {
-        match (kind.as_str(), name.parse()) {
-            (SETTINGS, _) => policy.settings = from_json(&body)?,
-            (GUARDS, _) => policy.guards = from_json(&body)?,
-            (SERVER, Ok(name)) => {
-                policy.servers.insert(name, from_json(&body)?);
-            }
-            // It may be a restriction, so serving the rest without it could grant too much.
-            _ => return Err(StoreError::Unexpected(format!("the entry {kind} `{name}`"))),
-        }
-    }
-    Ok(policy)
-}
-
-/// The parts of `policy` that `changes` touch, in the document's own shape.
-fn excerpt(policy: &Policy, changes: &[Change]) -> Value {
-    let mut excerpt = json!({});
-    for change in changes {
-        if let Some(name) = &change.guard {
-            let guard = policy.guards.iter().find(|guard| guard.name == *name);
-            excerpt["guards"][name] = json!(guard);
-            continue;
-        }
-        match &change.server {
-            Some(name) => excerpt["servers"][name.as_str()] = json!(policy.servers.get(name)),
-            None => excerpt["settings"] = json!(policy.settings),
-        }
-    }
-    excerpt
 }
 
 fn record((revision, author, created_at, summary): (i64, String, i64, String)) -> RevisionRecord {

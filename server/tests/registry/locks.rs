@@ -133,7 +133,7 @@ async fn a_lock_is_stored_once_and_served_by_its_digest(engine: Engine) {
     let effective = blob(lease.claims().policy).await;
     let entry = VerifiedPolicy::new(lease, effective)
         .unwrap()
-        .server(&"a".parse().unwrap());
+        .server_at(&"a".parse().unwrap(), 0);
     assert_eq!(entry.unwrap().launch.lock, Some(digest("first")));
     for description in ["first", "second"] {
         assert_eq!(

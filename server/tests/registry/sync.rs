@@ -54,7 +54,7 @@ async fn a_lease_names_a_blob_that_holds_the_policy(engine: Engine) {
     let verified = VerifiedPolicy::new(lease, plain.body).unwrap();
     assert!(
         verified
-            .server(&"files".parse().unwrap())
+            .server_at(&"files".parse().unwrap(), 0)
             .unwrap()
             .allows("search")
     );

@@ -1,0 +1,15 @@
+//! Who gets what: profiles, blocks and exceptions brought together.
+
+mod audience;
+mod check;
+mod entitlement;
+mod explanation;
+mod overrides;
+mod precedence;
+
+pub use audience::{Audience, Directory, Subject};
+pub(crate) use check::{Fault, faults};
+pub use entitlement::Entitlement;
+pub use explanation::Explanation;
+pub use overrides::{Exception, Grantee, Overrides};
+pub use precedence::{Rule, Ruling};
