@@ -9,6 +9,7 @@ mod lock;
 mod login;
 mod policy;
 mod publish;
+mod scan;
 mod status;
 mod sync;
 
@@ -55,6 +56,8 @@ enum Command {
     Explain(explain::Arguments),
     /// Sign in to a remote server, or out of it
     Auth(auth::Arguments),
+    /// List the servers in your AI tools' settings, with what each launches and its verdict
+    Scan(scan::Arguments),
     /// Check, lock and publish a policy file
     #[command(subcommand)]
     Policy(policy::Command),
@@ -89,6 +92,7 @@ fn execute(command: Command, console: Console) -> Result<()> {
         Command::Sync(arguments) => sync::run(arguments, console),
         Command::Explain(arguments) => block_on(explain::run(arguments, console)),
         Command::Auth(arguments) => block_on(auth::run(arguments, console)),
+        Command::Scan(arguments) => block_on(scan::run(arguments, console)),
         Command::Policy(command) => policy::run(command, console),
         Command::Admin(command) => block_on(admin::run(command, console)),
     }

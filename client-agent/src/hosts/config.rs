@@ -67,11 +67,16 @@ pub struct Problem {
 impl ConfigFile {
     /// A file that the user named. Its host is told from its path, or else from its shape.
     pub fn named(path: &Path, machine: &Machine) -> Self {
+        Self::among(path, &machine.config_files())
+    }
+
+    /// The same, where `known` are the machine's files.
+    pub(super) fn among(path: &Path, known: &[Self]) -> Self {
         let absolute = std::path::absolute(path).unwrap_or_else(|_| path.to_owned());
         let real = absolute.canonicalize().ok();
-        let mut found = machine.config_files().into_iter();
-        let file = found
+        let file = (known.iter())
             .find(|file| file.path.canonicalize().ok() == real)
+            .cloned()
             .or_else(|| Self::by_path(&absolute))
             .unwrap_or_else(|| Self {
                 host: by_shape(path),
@@ -83,6 +88,30 @@ impl ConfigFile {
             path: path.to_owned(),
             ..file
         }
+    }
+
+    /// The files in which a plugin's manifest says that its entries are.
+    pub(super) fn parts(&self) -> Vec<Self> {
+        let is_manifest = self.scope == Scope::Plugin && self.path.ends_with("plugin.json");
+        let document = is_manifest.then(|| self.document().ok()).flatten();
+        let (Some(document), Some(root)) = (document, self.path.ancestors().nth(2)) else {
+            return Vec::new();
+        };
+        let named = &document["mcpServers"];
+        let names = named.as_array().into_iter().flatten().chain([named]);
+        let names = names.filter_map(Value::as_str).map(|name| {
+            let name = name.trim_start_matches("${CLAUDE_PLUGIN_ROOT}/");
+            root.join(name.trim_start_matches("./"))
+        });
+        // A bundle is an archive, and no config.
+        let is_config = |path: &PathBuf| path.extension().is_some_and(|it| it == "json");
+        names
+            .filter(|path| is_config(path) && path.exists())
+            .map(|path| Self {
+                path,
+                ..self.clone()
+            })
+            .collect()
     }
 
     pub fn format(&self) -> Format {
@@ -185,9 +214,8 @@ impl ConfigFile {
             .unwrap_or_default()
             .to_string_lossy()
             .to_lowercase();
-        let bare = BARE_FILES
-            .contains(&name.as_str())
-            .then(|| (Vec::new(), document));
+        let is_part = self.scope == Scope::Plugin && name != "plugin.json";
+        let bare = (is_part || BARE_FILES.contains(&name.as_str())).then(|| (Vec::new(), document));
         let mut tables = roots.flat_map(|root| at(document, root)).chain(bare);
         tables
             .find(|(_, table)| has_entries(table))

@@ -5,9 +5,10 @@ use std::{
     path::{Path, PathBuf},
 };
 
+use mcp_roster_policy::has_credential;
 use serde_json::Value;
 
-use super::{ConfigFile, Host, Identity, Kind, Scope, Switch};
+use super::{ConfigFile, Host, Identity, Kind, Scope, Switch, secrets};
 
 const ADDRESS_KEYS: &[&str] = &["httpUrl", "serverUrl", "url"];
 
@@ -61,6 +62,14 @@ pub struct Remote {
 }
 
 impl Entry {
+    /// Its key, fit to print.
+    pub fn name(&self) -> String {
+        match has_credential(&self.key) {
+            true => secrets::mask(&self.key),
+            false => self.key.clone(),
+        }
+    }
+
     /// What it really launches.
     pub fn identity(&self) -> Identity {
         match &self.target {

@@ -107,6 +107,11 @@ impl Identity {
         }
     }
 
+    /// Whether it is a package or an image that may be other code at the next start.
+    pub fn floats(&self) -> bool {
+        matches!(self.kind, Kind::Npm | Kind::Pypi | Kind::Oci) && self.version.is_none()
+    }
+
     /// The identifier in the one spelling that its registry takes all others for.
     pub fn canonical(&self) -> Option<String> {
         Some(self.kind.canonical(self.identifier.as_deref()?))

@@ -26,6 +26,13 @@ const STANDARD_FOLDERS: &[(&str, &str)] = &[
     ("%ProgramFiles%", "/Program Files"),
 ];
 
+/// Where a plugin's or an extension's own repository has its entries.
+const MANIFESTS: &[&str] = &[
+    ".*-plugin/plugin.json",
+    ".*-plugin/.mcp.json",
+    "gemini-extension.json",
+];
+
 /// All that decides where the hosts' files are.
 #[derive(Clone, Debug)]
 pub struct Machine {
@@ -80,13 +87,27 @@ impl Machine {
             .collect();
         // The home folder may also be the project, and a file there is the user's own.
         files.sort_by_key(|file| file.project.is_some());
-        let mut seen = HashSet::new();
-        files.retain(|file| {
-            file.path
-                .canonicalize()
-                .is_ok_and(|real| !real.is_dir() && seen.insert(real))
+        files.retain(|file| file.path.exists() && !file.path.is_dir());
+        with_their_parts(files)
+    }
+
+    /// The files that the user named, once each. A folder stands for the project or the plugin in it.
+    pub fn named_files(&self, paths: &[PathBuf]) -> Vec<ConfigFile> {
+        let known = self.config_files();
+        let files = paths.iter().flat_map(|path| {
+            if !path.is_dir() {
+                return vec![ConfigFile::among(path, &known)];
+            }
+            let places = HOSTS.iter().flat_map(|host| host.places);
+            let names = places.filter(|place| place.folder.on(self.system) == ".");
+            let names = names
+                .map(|place| place.file)
+                .chain(MANIFESTS.iter().copied());
+            let found = names.flat_map(|name| expand(path, name));
+            let found = found.filter(|path| path.is_file());
+            found.map(|path| ConfigFile::among(&path, &known)).collect()
         });
-        files
+        with_their_parts(files.collect())
     }
 
     /// The entries of every config file.
@@ -196,6 +217,15 @@ pub fn fits(pattern: &str, name: &str) -> bool {
             .is_some_and(|rest| rest.ends_with(end)),
         None => pattern == name,
     }
+}
+
+/// `files` and those that they name, with none twice by whatever link.
+fn with_their_parts(mut files: Vec<ConfigFile>) -> Vec<ConfigFile> {
+    let parts: Vec<_> = files.iter().flat_map(ConfigFile::parts).collect();
+    files.extend(parts);
+    let mut seen = HashSet::new();
+    files.retain(|file| seen.insert(file.path.canonicalize().unwrap_or(file.path.clone())));
+    files
 }
 
 fn join(mut path: PathBuf, below: &str) -> PathBuf {
