@@ -5,10 +5,11 @@ use std::{
     path::{Path, PathBuf},
 };
 
+use mcp_roster_platform::system;
 use mcp_roster_policy::has_credential;
 use serde_json::Value;
 
-use super::{ConfigFile, Host, Identity, Kind, Scope, Switch, secrets};
+use super::{ConfigFile, Host, Identity, Kind, Scope, Switch, development, secrets};
 
 const ADDRESS_KEYS: &[&str] = &["httpUrl", "serverUrl", "url"];
 
@@ -75,7 +76,15 @@ impl Entry {
         match &self.target {
             Target::Program(program) => {
                 let argv = [std::slice::from_ref(&program.command), &program.args].concat();
-                Identity::of_command(&argv, program.env.clone())
+                let (project, home) = (self.project.as_deref(), system::home_dir());
+                let folder = match &program.cwd {
+                    Some(cwd) => home.and_then(|home| development::resolve(cwd, project, &home)),
+                    None => self.project.clone(),
+                };
+                Identity {
+                    folder,
+                    ..Identity::of_command(&argv, program.env.clone())
+                }
             }
             Target::Remote(remote) => {
                 let mut identity = Identity::of_url(&remote.url);

@@ -3,6 +3,7 @@
 use std::{
     collections::{BTreeMap, BTreeSet},
     fmt,
+    path::PathBuf,
 };
 
 use serde::Serialize;
@@ -40,6 +41,8 @@ pub struct Identity {
     pub args: Vec<String>,
     /// The entry's variables, with those that its command line sets. For a container, the engine's.
     pub env: BTreeMap<String, String>,
+    /// The folder that it is started in, if that is known.
+    pub folder: Option<PathBuf>,
     pub options: Options,
 }
 
@@ -96,6 +99,7 @@ impl Identity {
             location: None,
             args: Vec::new(),
             env: BTreeMap::new(),
+            folder: None,
             options: Options::default(),
         }
     }

@@ -8,6 +8,7 @@ mod adapter;
 mod adapters;
 mod comparison;
 mod config;
+mod development;
 mod document;
 mod entry;
 mod identity;

@@ -40,6 +40,23 @@ impl Reference {
     }
 }
 
+impl Found<'_> {
+    /// Whether hosts put the open project's folder in its place.
+    pub fn is_project(&self) -> bool {
+        let names = [
+            "workspaceFolder",
+            "workspaceRoot",
+            "workspacePath",
+            "CLAUDE_PROJECT_DIR",
+        ];
+        names.contains(&self.name) || self.name.starts_with("workspaceFolder:")
+    }
+
+    pub fn is_home(&self) -> bool {
+        ["userHome", "HOME"].contains(&self.name)
+    }
+}
+
 impl Host {
     /// The text that this host replaces with the variable's value, if it has any.
     pub fn reference(&self, name: &str) -> Option<String> {

@@ -3,13 +3,13 @@
 use std::{collections::HashMap, path::Path};
 
 use mcp_roster_platform::system;
-use mcp_roster_policy::{Denial, Server, ServerName, Settings, VerifiedPolicy};
+use mcp_roster_policy::{Artifact, Denial, Hit, Server, ServerName, Settings, VerifiedPolicy};
 use serde::Serialize;
 
 use super::{
     Identity, Kind,
     comparison::{self, Difference},
-    redirection,
+    development, launcher, redirection, secrets,
 };
 use crate::clock::{self, SECOND};
 
@@ -89,6 +89,42 @@ impl<'a> Catalogue<'a> {
         if identity.kind == Kind::Roster {
             return self.judge_shim(identity);
         }
+        if let Some(hit) = self.block_on(identity) {
+            return Judgement::plain(Verdict::Blocked, secrets::mask(&hit.to_string()));
+        }
+        let judgement = self.compare(identity);
+        let home = system::home_dir().filter(|_| judgement.verdict.is_finding());
+        match home.and_then(|home| development::allowance(identity, self.policy.develop(), &home)) {
+            Some(reason) => Judgement::plain(Verdict::Development, reason),
+            None => judgement,
+        }
+    }
+
+    /// A block on anything that the command line names. Only an install shows the dependencies.
+    fn block_on(&self, identity: &Identity) -> Option<Hit> {
+        let (blocks, options) = (self.policy.blocks(), &identity.options);
+        let (name, version) = (identity.identifier.as_deref(), identity.version.as_deref());
+        let own = match identity.kind {
+            Kind::Npm => name.map(|name| Artifact::Npm(name, version)),
+            Kind::Pypi => name.map(|name| Artifact::Pypi(name, version)),
+            Kind::Oci => name.map(|name| Artifact::Oci(name, version)),
+            Kind::Remote => identity.location.as_deref().map(Artifact::Url),
+            Kind::Local | Kind::Roster => None,
+        };
+        let mut named = own
+            .into_iter()
+            .chain(options.git.as_deref().map(Artifact::Url));
+        let beside = options.with.iter();
+        let beside = beside.filter_map(|spec| launcher::package(identity.kind, spec));
+        named
+            .find_map(|artifact| blocks.find(artifact))
+            .or_else(|| {
+                let mut others = beside.chain(options.bridge.as_deref().cloned());
+                others.find_map(|other| self.block_on(&other))
+            })
+    }
+
+    fn compare(&self, identity: &Identity) -> Judgement {
         let settings: &Settings = self.policy.settings();
         let positions = comparison::key_of_launch(identity).and_then(|key| self.index.get(&key));
         let mut alike: Vec<_> = positions

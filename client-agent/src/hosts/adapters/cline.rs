@@ -15,6 +15,15 @@ pub static HOST: Host = Host {
             vscode::USER,
             "globalStorage/saoudrizwan.claude-dev/settings/cline_mcp_settings.json",
         ),
+        // The extension runs in every editor that derives from VS Code.
+        Place::user(
+            Folder::by_system(
+                "$XDG_CONFIG_HOME",
+                "~/Library/Application Support",
+                "%APPDATA%",
+            ),
+            "*/User/globalStorage/saoudrizwan.claude-dev/settings/cline_mcp_settings.json",
+        ),
         Place::user(
             Folder::everywhere("~/Documents/Cline/MCP"),
             "cline_mcp_settings.json",

@@ -13,6 +13,7 @@ pub static HOST: Host = Host {
         Place::user(USER, "config.toml"),
         Place::project(".codex/config.toml"),
         Place::plugin(USER, "plugins/cache/*/*/*/.mcp.json"),
+        Place::plugin(USER, "plugins/cache/*/*/*/.codex-plugin/plugin.json"),
         Place::managed(SYSTEM, "config.toml"),
         Place::managed(SYSTEM, "managed_config.toml"),
     ],

@@ -45,7 +45,7 @@ pub static HOST: Host = Host {
     inherits: Inherits::All,
     switch: Switch::None,
     capabilities: Capabilities {
-        list_changed: Support::Unknown,
+        list_changed: Support::Yes,
         elicitation: Support::Yes,
         restarts: Support::Unknown,
         allow_list: Support::Yes,

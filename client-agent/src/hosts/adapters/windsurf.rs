@@ -16,7 +16,14 @@ pub static HOST: Host = Host {
     places: &[
         Place::user(USER, "mcp_config.json"),
         Place::user(Folder::everywhere("~/.codeium"), "mcp_config.json"),
+        Place::user(DEVIN, "mcp_config.json"),
         Place::user(DEVIN, "config.json"),
+        Place::project(".devin/mcp_config.json"),
+        Place::new(
+            Scope::Local,
+            Folder::PROJECT,
+            ".devin/mcp_config.local.json",
+        ),
         Place::project(".devin/config.json"),
         Place::new(Scope::Local, Folder::PROJECT, ".devin/config.local.json"),
     ],

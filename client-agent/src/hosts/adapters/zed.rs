@@ -15,7 +15,7 @@ pub static HOST: Host = Host {
     roots: &[&["context_servers"]],
     shape: Shape::Plain,
     references: &[],
-    inherits: Inherits::Named,
+    inherits: Inherits::All,
     switch: Switch::Enabled,
     capabilities: Capabilities {
         list_changed: Support::Yes,

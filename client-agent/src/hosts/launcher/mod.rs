@@ -55,6 +55,15 @@ pub fn identify(argv: &[String], env: BTreeMap<String, String>) -> Identity {
     identity
 }
 
+/// The package that a launcher of `kind` would install for `spec`.
+pub fn package(kind: Kind, spec: &str) -> Option<Identity> {
+    match kind {
+        Kind::Npm => node::spec(spec),
+        Kind::Pypi => python::spec(spec),
+        _ => None,
+    }
+}
+
 /// The last part of a path of any system.
 pub fn file_name(path: &str) -> &str {
     path.rsplit(['/', '\\']).next().unwrap_or_default()
@@ -105,6 +114,11 @@ pub fn is_interpreter(program: &str) -> bool {
     NAMES.contains(&name.as_str())
         || python::is_python(&name)
         || shell::POSIX.contains(&name.as_str())
+}
+
+/// Whether it is a runtime or a project's tool, and not a way to another machine or a container.
+pub fn runs_local_code(program: &str) -> bool {
+    is_interpreter(program) && !flags::among("docker podman wsl ssh", &program_name(program))
 }
 
 fn peel(mut argv: Vec<String>, around: &mut Around) -> Identity {
@@ -190,7 +204,7 @@ fn is_path(spec: &str) -> bool {
     spec.starts_with(['.', '/', '~', '\\']) || spec.starts_with("file:") || on_drive || in_variable
 }
 
-fn is_script(word: &str) -> bool {
+pub fn is_script(word: &str) -> bool {
     let file = word
         .rsplit_once(':')
         .filter(|(file, _)| file.len() > 1)

@@ -125,7 +125,7 @@ fn name(identity: &Identity) -> Option<&str> {
 }
 
 /// A package as npm reads it. None for one on this machine.
-fn spec(text: &str) -> Option<Identity> {
+pub fn spec(text: &str) -> Option<Identity> {
     let text = text.trim();
     let text = text.strip_prefix("npm:").unwrap_or(text);
     let (name, wanted) = split(text);

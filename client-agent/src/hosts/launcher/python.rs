@@ -146,7 +146,7 @@ fn requirements(list: &str) -> Vec<&str> {
 }
 
 /// A requirement as uv and pip read it. None for one on this machine.
-fn spec(text: &str) -> Option<Identity> {
+pub fn spec(text: &str) -> Option<Identity> {
     let text = text.trim();
     let (name, rest) = text.split_at(
         text.find(|c: char| !c.is_ascii_alphanumeric() && !"._-".contains(c))
