@@ -79,5 +79,10 @@ CREATE TABLE audit (
     target      TEXT NOT NULL,
     revision    BIGINT REFERENCES revisions,
     before_json TEXT NOT NULL,
-    after_json  TEXT NOT NULL
+    after_json  TEXT NOT NULL,
+    hash        TEXT NOT NULL
 );
+CREATE OR REPLACE FUNCTION refuse_audit_change() RETURNS trigger LANGUAGE plpgsql
+    AS $$ BEGIN RAISE EXCEPTION 'the audit log is append-only'; END $$;
+CREATE TRIGGER audit_refuses_change BEFORE UPDATE OR DELETE OR TRUNCATE ON audit
+    FOR EACH STATEMENT EXECUTE FUNCTION refuse_audit_change();

@@ -79,5 +79,10 @@ CREATE TABLE audit (
     target      TEXT NOT NULL,
     revision    INTEGER REFERENCES revisions,
     before_json TEXT NOT NULL,
-    after_json  TEXT NOT NULL
+    after_json  TEXT NOT NULL,
+    hash        TEXT NOT NULL
 ) STRICT;
+CREATE TRIGGER audit_refuses_update BEFORE UPDATE ON audit
+    BEGIN SELECT RAISE(ABORT, 'the audit log is append-only'); END;
+CREATE TRIGGER audit_refuses_delete BEFORE DELETE ON audit
+    BEGIN SELECT RAISE(ABORT, 'the audit log is append-only'); END;

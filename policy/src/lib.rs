@@ -2,6 +2,7 @@
 //!
 //! Nothing here does I/O or reads a clock.
 
+mod audit;
 mod block;
 mod diff;
 mod digest;
@@ -19,6 +20,7 @@ mod span;
 mod template;
 pub mod wire;
 
+pub use audit::{AuditMark, AuditRow};
 pub use block::{Artifact, Block, Blocked, Blocks, Contents, Hit};
 pub use diff::{Change, ChangeKind, Part};
 pub use digest::Digest;

@@ -1,6 +1,7 @@
 //! The command line.
 
 mod admin;
+mod audit;
 mod auth;
 mod console;
 mod enroll;
@@ -9,6 +10,7 @@ mod lock;
 mod login;
 mod policy;
 mod publish;
+mod review;
 mod scan;
 mod status;
 mod sync;
@@ -64,6 +66,9 @@ enum Command {
     /// Administer the registry
     #[command(subcommand)]
     Admin(admin::Command),
+    /// Answer a security review
+    #[command(subcommand)]
+    Review(review::Command),
     #[command(name = background::COMMAND, hide = true)]
     Install { names: Vec<ServerName> },
     /// Speak to a remote server for `roster run`
@@ -95,6 +100,7 @@ fn execute(command: Command, console: Console) -> Result<()> {
         Command::Scan(arguments) => block_on(scan::run(arguments, console)),
         Command::Policy(command) => policy::run(command, console),
         Command::Admin(command) => block_on(admin::run(command, console)),
+        Command::Review(command) => block_on(review::run(command, console)),
     }
 }
 

@@ -2,6 +2,7 @@
 
 #[cfg(not(target_os = "linux"))]
 mod admin;
+mod audit;
 mod clients;
 mod commands;
 mod containers;

@@ -16,6 +16,7 @@ mod page;
 mod policy;
 mod problem;
 mod profiles;
+mod refused_writes;
 mod request_log;
 mod revisions;
 mod servers;
@@ -53,6 +54,10 @@ pub fn router(registry: Shared) -> Router {
     Router::from(routes())
         .fallback(problem::no_such_route)
         .method_not_allowed_fallback(problem::wrong_method)
+        .layer(middleware::from_fn_with_state(
+            (registry.clone(), Arc::default()),
+            refused_writes::record,
+        ))
         .layer(middleware::from_fn(request_log::record))
         .with_state(registry)
 }

@@ -1,8 +1,11 @@
 //! The audit log, which is only ever appended to.
 
-use sqlx::{Row, any::AnyRow, query, query_as};
+use mcp_roster_policy::AuditRow;
+use serde_json::value::RawValue;
+use sqlx::{Row, any::AnyRow, query, query_as, query_scalar};
 
-use super::{Result, Store, Write, promptly, signed};
+use super::{Result, Store, StoreError, Write, promptly, signed};
+use crate::clock;
 
 /// One row can hold a whole catalogue, so a page also ends once it has this many bytes.
 const PAGE_BYTES: i64 = 8 << 20;
@@ -21,83 +24,125 @@ pub struct AuditEvent {
     pub after: String,
 }
 
-/// An event with its place in the log, counted from 1.
-pub struct AuditRecord {
-    pub id: u64,
-    pub event: AuditEvent,
+/// Where a page of the log starts, and which way it goes.
+#[derive(Clone, Copy)]
+pub enum AuditStart {
+    /// Newest first.
+    Below(u64),
+    /// Oldest first.
+    Above(u64),
 }
 
 impl Store {
-    /// Up to `limit` rows below `before`, newest first. It is empty only if there are none.
-    pub async fn audit(&self, before: u64, limit: usize) -> Result<Vec<AuditRecord>> {
-        let read = query_as(
-            "SELECT id, CAST(octet_length(before_json) + octet_length(after_json) AS BIGINT)
-             FROM audit WHERE id < $1 ORDER BY id DESC LIMIT $2",
-        )
-        .bind(signed(before))
-        .bind(signed(limit as u64));
+    /// Up to `limit` rows. It is empty only if there are none.
+    pub async fn audit(&self, start: AuditStart, limit: usize) -> Result<Vec<AuditRow>> {
+        let (sql, id) = match start {
+            AuditStart::Below(id) => (
+                "SELECT id, CAST(octet_length(before_json) + octet_length(after_json) AS BIGINT)
+                 FROM audit WHERE id < $1 ORDER BY id DESC LIMIT $2",
+                id,
+            ),
+            AuditStart::Above(id) => (
+                "SELECT id, CAST(octet_length(before_json) + octet_length(after_json) AS BIGINT)
+                 FROM audit WHERE id > $1 ORDER BY id LIMIT $2",
+                id,
+            ),
+        };
+        let read = query_as(sql).bind(signed(id)).bind(signed(limit as u64));
         let sizes: Vec<(i64, i64)> = promptly(read.fetch_all(&self.pool)).await?;
-        let Some((oldest, newest)) = page(&sizes) else {
+        let Some((first, last)) = page(&sizes) else {
             return Ok(Vec::new());
         };
-        let rows = query(
-            "SELECT id, created_at, actor, token_id, action, target, revision, before_json, after_json
-             FROM audit WHERE id BETWEEN $1 AND $2 ORDER BY id DESC",
-        )
-        .bind(oldest)
-        .bind(newest)
-        .fetch_all(&self.pool)
-        .await?;
-        rows.iter().map(record).collect()
+        let mut rows = query("SELECT * FROM audit WHERE id BETWEEN $1 AND $2 ORDER BY id")
+            .bind(first.min(last))
+            .bind(first.max(last))
+            .fetch_all(&self.pool)
+            .await?;
+        if first > last {
+            rows.reverse();
+        }
+        rows.iter().map(stored).collect()
+    }
+
+    /// The hash of one row, if the log has it.
+    pub async fn audit_hash(&self, id: u64) -> Result<Option<String>> {
+        let read = query_scalar("SELECT hash FROM audit WHERE id = $1").bind(signed(id));
+        promptly(read.fetch_optional(&self.pool)).await
     }
 }
 
 impl Write {
+    /// Adds `event` to the chain.
     pub async fn audit(&mut self, event: AuditEvent) -> Result<()> {
+        let (last, previous): (i64, String) =
+            query_as("SELECT id, hash FROM audit ORDER BY id DESC LIMIT 1")
+                .fetch_optional(&mut *self.transaction)
+                .await?
+                .unwrap_or_default();
+        let at = signed(event.at);
+        let row = event.into_row(last + 1)?;
         query(
             "INSERT INTO audit (id, created_at, actor, token_id, action, target, revision,
-                                before_json, after_json)
-             SELECT COALESCE(MAX(id), 0) + 1, $1, $2, $3, $4, $5, $6, $7, $8 FROM audit",
+                                before_json, after_json, hash)
+             VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10)",
         )
-        .bind(signed(event.at))
-        .bind(event.actor)
-        .bind(event.token_id)
-        .bind(event.action)
-        .bind(event.target)
-        .bind(event.revision.map(signed))
-        .bind(event.before)
-        .bind(event.after)
+        .bind(signed(row.id))
+        .bind(at)
+        .bind(&row.actor)
+        .bind(row.token_id.as_deref())
+        .bind(&row.action)
+        .bind(&row.target)
+        .bind(row.revision.map(signed))
+        .bind(row.before.get())
+        .bind(row.after.get())
+        .bind(row.hash_after(&previous))
         .execute(&mut *self.transaction)
         .await?;
         Ok(())
     }
 }
 
-/// The oldest and newest id of the page, given each candidate's id and size, newest first.
+impl AuditEvent {
+    /// The row, as yet without its hash.
+    fn into_row(self, id: i64) -> Result<AuditRow> {
+        let json = |text| {
+            RawValue::from_string(text)
+                .map_err(|error| StoreError::Unexpected(format!("audit row {id}: {error}")))
+        };
+        let mut row = AuditRow::default();
+        (row.id, row.at) = (id.cast_unsigned(), clock::rfc3339(self.at));
+        (row.actor, row.token_id) = (self.actor, self.token_id);
+        (row.action, row.target, row.revision) = (self.action, self.target, self.revision);
+        (row.before, row.after) = (json(self.before)?, json(self.after)?);
+        Ok(row)
+    }
+}
+
+/// The first and last id of the page, given each candidate's id and size, in the page's order.
 fn page(sizes: &[(i64, i64)]) -> Option<(i64, i64)> {
     let mut total = 0;
     let full = sizes.iter().find(|(_, size)| {
         total += size;
         total >= PAGE_BYTES
     });
-    Some((full.or(sizes.last())?.0, sizes.first()?.0))
+    Some((sizes.first()?.0, full.or(sizes.last())?.0))
 }
 
-fn record(row: &AnyRow) -> Result<AuditRecord> {
-    let revision: Option<i64> = row.try_get("revision")?;
-    Ok(AuditRecord {
-        id: row.try_get::<i64, _>("id")?.cast_unsigned(),
-        event: AuditEvent {
-            at: row.try_get::<i64, _>("created_at")?.cast_unsigned(),
-            actor: row.try_get("actor")?,
-            token_id: row.try_get("token_id")?,
-            action: row.try_get("action")?,
-            target: row.try_get("target")?,
-            revision: revision.map(i64::cast_unsigned),
-            before: row.try_get("before_json")?,
-            after: row.try_get("after_json")?,
-        },
-    })
+fn stored(columns: &AnyRow) -> Result<AuditRow> {
+    let revision: Option<i64> = columns.try_get("revision")?;
+    let event = AuditEvent {
+        at: columns.try_get::<i64, _>("created_at")?.cast_unsigned(),
+        actor: columns.try_get("actor")?,
+        token_id: columns.try_get("token_id")?,
+        action: columns.try_get("action")?,
+        target: columns.try_get("target")?,
+        revision: revision.map(i64::cast_unsigned),
+        before: columns.try_get("before_json")?,
+        after: columns.try_get("after_json")?,
+    };
+    let mut row = event.into_row(columns.try_get("id")?)?;
+    row.hash = columns.try_get("hash")?;
+    Ok(row)
 }
 
 #[cfg(test)]
@@ -107,8 +152,8 @@ mod tests {
     #[test]
     fn a_page_ends_with_the_row_that_fills_it() {
         assert_eq!(page(&[]), None);
-        assert_eq!(page(&[(3, 1), (2, 1), (1, 1)]), Some((1, 3)));
-        assert_eq!(page(&[(3, 1), (2, PAGE_BYTES), (1, 1)]), Some((2, 3)));
+        assert_eq!(page(&[(3, 1), (2, 1), (1, 1)]), Some((3, 1)));
+        assert_eq!(page(&[(3, 1), (2, PAGE_BYTES), (1, 1)]), Some((3, 2)));
         assert_eq!(page(&[(3, 2 * PAGE_BYTES), (2, 1)]), Some((3, 3)));
     }
 }

@@ -20,7 +20,7 @@ use tokio::{
     time::timeout,
 };
 
-pub use audit::{AuditEvent, AuditRecord};
+pub use audit::{AuditEvent, AuditStart};
 pub use connect::Location;
 pub use devices::{Membership, NewDevice};
 pub use registry::{Head, StoredKey};

@@ -17,6 +17,7 @@ macro_rules! on_both_engines {
     )+};
 }
 
+mod audit;
 mod devices;
 mod harness;
 mod history;

@@ -141,7 +141,6 @@ async fn what_is_read_can_be_published_unchanged_in_either_syntax(engine: Engine
 async fn each_bad_policy_gets_one_error_and_changes_nothing(engine: Engine) {
     let registry = Registry::start(engine).await;
     registry.publish(&policy(&["files"])).await;
-    let audit = registry.get("/v1/audit").await.json();
     let good = "npm: a, version: 1.0.0, tools: {t: read}";
     for (entry, says) in [
         (
@@ -188,7 +187,10 @@ async fn each_bad_policy_gets_one_error_and_changes_nothing(engine: Engine) {
         .problem(422);
 
     assert_eq!(registry.get("/v1/policy").await.header("etag"), "\"1\"");
-    assert_eq!(registry.get("/v1/audit").await.json(), audit);
+    assert_eq!(
+        registry.site.count("audit WHERE action <> 'refused'").await,
+        2
+    );
 }
 
 async fn a_stale_writer_is_refused_and_shown_what_changed(engine: Engine) {

@@ -90,6 +90,7 @@ fn complete(operation: &mut Value) {
         ),
         ("404", declares("404"), "There is no such thing"),
         ("408", has_body, "The body stopped coming"),
+        ("409", declares("409"), "It does not fit the present state"),
         (
             "412",
             is_conditional,
