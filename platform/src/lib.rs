@@ -9,8 +9,11 @@ pub mod browser;
 pub mod detach;
 pub mod files;
 pub mod lock;
+pub mod machine;
 pub mod pipe;
 pub mod replace;
+pub mod processes;
+pub mod service;
 #[cfg(feature = "shutdown")]
 pub mod shutdown;
 pub mod system;

@@ -6,25 +6,20 @@ use std::ffi::c_void;
 use std::fs::File;
 use std::os::windows::ffi::OsStrExt;
 use std::os::windows::fs::OpenOptionsExt;
-use std::os::windows::io::AsRawHandle;
 use std::path::{self, Path};
 use std::{io, ptr};
 
 use windows_sys::Win32::Foundation::{GENERIC_READ, GENERIC_WRITE, LocalFree};
 use windows_sys::Win32::Security::Authorization::{
-    ConvertSidToStringSidW, ConvertStringSecurityDescriptorToSecurityDescriptorW, SDDL_REVISION_1,
+    ConvertStringSecurityDescriptorToSecurityDescriptorW, SDDL_REVISION_1,
 };
-use windows_sys::Win32::Security::{
-    GetTokenInformation, SECURITY_ATTRIBUTES, SECURITY_MAX_SID_SIZE, TOKEN_QUERY, TOKEN_USER,
-    TokenUser,
-};
+use windows_sys::Win32::Security::SECURITY_ATTRIBUTES;
 use windows_sys::Win32::Storage::FileSystem::{
     CREATE_NEW, CreateDirectoryW, CreateFileW, FILE_ATTRIBUTE_NORMAL, FILE_CREATION_DISPOSITION,
     FILE_FLAG_BACKUP_SEMANTICS, FILE_SHARE_DELETE, FILE_SHARE_READ, FILE_SHARE_WRITE, OPEN_ALWAYS,
 };
-use windows_sys::Win32::System::Threading::{GetCurrentProcess, OpenProcessToken};
 
-use crate::win32::{check, own};
+use crate::win32::{check, own, user_identifier};
 
 pub fn create_folders(path: &Path) -> io::Result<()> {
     let path = path::absolute(path)?;
@@ -112,48 +107,6 @@ impl Drop for OwnerOnly {
     fn drop(&mut self) {
         // SAFETY: the system allocated the descriptor for us to free, once.
         unsafe { LocalFree(self.0) };
-    }
-}
-
-/// The user's own SID. "Owner" would not do: what an elevated process creates is owned by Administrators.
-fn user_identifier() -> io::Result<String> {
-    const WORDS: usize =
-        (size_of::<TOKEN_USER>() + SECURITY_MAX_SID_SIZE as usize).div_ceil(size_of::<usize>());
-
-    let mut token = ptr::null_mut();
-    // SAFETY: the process's handle is always valid, and the token's is new.
-    let token = unsafe {
-        check(OpenProcessToken(
-            GetCurrentProcess(),
-            TOKEN_QUERY,
-            &mut token,
-        ))?;
-        own(token)?
-    };
-    let mut buffer = [0_usize; WORDS];
-    let mut length = 0;
-    // SAFETY: the token is open, and the buffer has the size that we state.
-    check(unsafe {
-        GetTokenInformation(
-            token.as_raw_handle(),
-            TokenUser,
-            buffer.as_mut_ptr().cast(),
-            size_of_val(&buffer) as u32,
-            &mut length,
-        )
-    })?;
-    let mut text = ptr::null_mut();
-    // SAFETY: the buffer is aligned for the TOKEN_USER that it now holds, whose SID lies in the buffer too. The text
-    // ends in NUL, and is ours to free.
-    unsafe {
-        let user = &*buffer.as_ptr().cast::<TOKEN_USER>();
-        check(ConvertSidToStringSidW(user.User.Sid, &mut text))?;
-        let units: Vec<u16> = (0..)
-            .map(|index| *text.add(index))
-            .take_while(|&unit| unit != 0)
-            .collect();
-        LocalFree(text.cast());
-        Ok(String::from_utf16_lossy(&units))
     }
 }
 

@@ -30,6 +30,8 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 use std::{fmt, thread};
 
+#[cfg(unix)]
+pub(crate) use self::native::kernel;
 use crate::{pipe, system};
 
 const CLEANUP_PATIENCE: Duration = Duration::from_secs(5);

@@ -17,6 +17,7 @@ mod keeper;
 mod keeper_on_linux;
 mod lock;
 mod pipe;
+mod processes;
 #[cfg(all(unix, feature = "shutdown"))]
 mod shutdown;
 #[cfg(unix)]
@@ -48,6 +49,7 @@ fn main() -> ExitCode {
         keeper_on_linux::TESTS,
         lock::TESTS,
         pipe::TESTS,
+        processes::TESTS,
         #[cfg(all(unix, feature = "shutdown"))]
         shutdown::TESTS,
         #[cfg(unix)]

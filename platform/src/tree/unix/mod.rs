@@ -4,7 +4,7 @@ mod clean_slate;
 mod keeper;
 #[cfg_attr(target_os = "linux", path = "linux.rs")]
 #[cfg_attr(target_os = "macos", path = "macos.rs")]
-mod kernel;
+pub(crate) mod kernel;
 mod process;
 mod wire;
 
