@@ -11,8 +11,8 @@ pub mod files;
 pub mod lock;
 pub mod machine;
 pub mod pipe;
-pub mod replace;
 pub mod processes;
+pub mod replace;
 pub mod service;
 #[cfg(feature = "shutdown")]
 pub mod shutdown;

@@ -8,6 +8,7 @@ mod diff;
 mod digest;
 mod draft;
 mod effective;
+pub mod export;
 mod grants;
 mod invite;
 mod lease;

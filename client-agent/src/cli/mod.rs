@@ -6,6 +6,7 @@ mod auth;
 mod console;
 mod enroll;
 mod explain;
+mod export;
 mod lock;
 mod login;
 mod policy;

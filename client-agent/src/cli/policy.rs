@@ -25,6 +25,8 @@ pub enum Command {
     },
     /// Fix each server's code and tool definitions in `roster.lock`; starts the servers
     Lock(super::lock::Arguments),
+    /// Print a host's managed settings, or the tools that a headless run may call
+    Export(super::export::Arguments),
     /// Publish a policy file, with the `roster.lock` beside it, in place of the policy in force
     Apply {
         /// A YAML or JSON file, or `-` for stdin
@@ -59,6 +61,7 @@ pub fn run(command: Command, console: Console) -> Result<()> {
             );
             Ok(())
         }
+        Command::Export(arguments) => super::export::run(arguments, console),
         Command::Lock(arguments) => super::lock::run(arguments, console),
         Command::Apply { file } => block_on(async {
             let (policy, stale) = read(&file, console)?;
@@ -138,7 +141,7 @@ pub fn stale(file: &Path, reasons: &[Stale]) -> Error {
 }
 
 /// The policy, with those of the locks beside it that fit its pins, and how the others do not.
-fn read(file: &Path, console: Console) -> Result<(Policy, Vec<Stale>)> {
+pub fn read(file: &Path, console: Console) -> Result<(Policy, Vec<Stale>)> {
     let bytes = text::read_bytes(file, limits::POLICY_BYTES)?;
     let mut policy =
         Policy::read(&bytes, syntax(file)).map_err(|problems| invalid(file, problems, console))?;

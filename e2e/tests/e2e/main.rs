@@ -9,6 +9,7 @@ mod containers;
 mod drift;
 mod enrolment;
 mod everything;
+mod exports;
 mod installs;
 mod launch;
 mod lock_delivery;

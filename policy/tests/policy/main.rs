@@ -2,6 +2,7 @@
 
 mod diff;
 mod drafts;
+mod exports;
 mod guards;
 mod lease;
 mod lock_files;

@@ -39,16 +39,21 @@ impl Reader {
     /// `value` as JSON, tagged by its content.
     pub fn json(&self, value: &impl Serialize) -> Result<Response> {
         let body = serde_json::to_vec(value).map_err(Refusal::internal)?;
+        Ok(self.file(JSON, body))
+    }
+
+    /// Any body, tagged by its content.
+    pub fn file(&self, media_type: &str, body: Vec<u8>) -> Response {
         let tag = Digest::of(&body).to_string();
         let headers = [
             (header::ETAG, &*quoted(&tag)),
             (header::CACHE_CONTROL, REVALIDATE),
         ];
-        Ok(if self.has(&tag) {
+        if self.has(&tag) {
             (StatusCode::NOT_MODIFIED, headers).into_response()
         } else {
-            (headers, [(header::CONTENT_TYPE, JSON)], body).into_response()
-        })
+            (headers, [(header::CONTENT_TYPE, media_type)], body).into_response()
+        }
     }
 
     /// A policy or a part of one, as JSON or YAML, tagged by the revision that last changed it.

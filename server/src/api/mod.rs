@@ -8,6 +8,7 @@ mod conditional;
 mod docs;
 mod enroll;
 mod explain;
+mod export;
 mod extract;
 mod health;
 mod invites;
@@ -69,6 +70,7 @@ fn routes() -> Routes {
         .merge(profiles::routes())
         .merge(blocks::routes())
         .merge(explain::routes())
+        .merge(export::routes())
         .merge(revisions::routes())
         .merge(invites::routes())
         .merge(audit::routes())

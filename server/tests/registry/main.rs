@@ -19,6 +19,7 @@ macro_rules! on_both_engines {
 
 mod audit;
 mod devices;
+mod exports;
 mod harness;
 mod history;
 mod http;

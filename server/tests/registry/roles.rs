@@ -33,6 +33,7 @@ const TABLE: &[(&str, Callers)] = &[
     ("DELETE /v1/blocks/{id}", PUBLISHERS),
     ("POST /v1/enroll", INVITEES),
     ("GET /v1/explain", READERS),
+    ("GET /v1/export/{format}", READERS),
     ("POST /v1/invites", ADMINS),
     ("GET /v1/keys", ANYONE),
     ("GET /v1/policy", READERS),

@@ -1,0 +1,77 @@
+//! The tools that a headless run may call unasked, by the names that a host gives them.
+
+use std::collections::BTreeSet;
+
+use super::{Export, ExportError, Options, choose, listed};
+use crate::{Decision, Policy, Source};
+
+/// From a server's key and a tool. None if the host's list cannot hold that name.
+type Naming = fn(&str, &str) -> Option<String>;
+
+const HOSTS: [(&str, Naming); 5] = [
+    ("claude-code", |server, tool| {
+        Some(keep(&format!("mcp__{server}__{tool}"), "_-"))
+    }),
+    ("codex", |server, tool| {
+        Some(keep(&format!("mcp__{server}__{tool}"), "_"))
+    }),
+    ("copilot", |server, tool| {
+        (![server, tool].concat().contains([',', '(', ')'])).then(|| format!("{server}({tool})"))
+    }),
+    ("gemini", |server, tool| {
+        let name = format!("{server}_{tool}");
+        let name = keep(
+            &format!("mcp_{}", name.strip_prefix("mcp_").unwrap_or(&name)),
+            "_-.:",
+        );
+        Some(match name.len() {
+            ..=63 => name,
+            length => format!("{}...{}", &name[..30], &name[length - 30..]),
+        })
+    }),
+    ("opencode", |server, tool| {
+        Some(keep(&format!("{server}_{tool}"), "_-"))
+    }),
+];
+
+pub fn render(policy: &Policy, options: &Options) -> Result<Export, ExportError> {
+    let host = options.host.as_deref().unwrap_or("claude-code");
+    let naming = choose("host", host, &HOSTS)?;
+    let (mut names, mut asking, mut unnamed) = (BTreeSet::new(), Vec::new(), Vec::new());
+    for (server, entry) in &policy.servers {
+        let key = match &entry.launch.source {
+            Source::Connector(connector) => &connector.name,
+            _ => server.as_str(),
+        };
+        for (tool, rule) in &entry.tools {
+            match (rule.decision, naming(key, tool)) {
+                (Decision::Allow, Some(name)) => drop(names.insert(name)),
+                (Decision::Allow, None) => unnamed.push(format!("{server}/{tool}")),
+                (Decision::Ask, _) => asking.push(format!("{server}/{tool}")),
+                (Decision::Deny, _) => {}
+            }
+        }
+    }
+    let notes = [
+        Some("the names hold where each entry's key is its name in the policy".to_owned()),
+        listed(asking).map(|tools| {
+            format!("left out, since they ask and a headless run has nobody to answer: {tools}")
+        }),
+        listed(unnamed)
+            .map(|tools| format!("left out, since this host's list cannot name them: {tools}")),
+    ];
+    Ok(Export {
+        content: format!("{}\n", Vec::from_iter(names).join(",")),
+        media_type: "text/plain; charset=utf-8".to_owned(),
+        notes: notes.into_iter().flatten().collect(),
+        ..Export::default()
+    })
+}
+
+/// `name` with `_` for all but ASCII letters, digits and `marks`.
+fn keep(name: &str, marks: &str) -> String {
+    name.replace(
+        |c: char| !c.is_ascii_alphanumeric() && !marks.contains(c),
+        "_",
+    )
+}
