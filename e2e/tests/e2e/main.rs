@@ -1,6 +1,8 @@
 //! The end-to-end tests: one binary, with a module for each area. `scripts/test` runs them.
 
 #[cfg(not(target_os = "linux"))]
+compile_error!("the end-to-end tests need Linux; scripts/test says how to run the others");
+
 mod admin;
 mod audit;
 mod clients;
