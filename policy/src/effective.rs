@@ -399,7 +399,7 @@ impl VerifiedPolicy {
     }
 
     /// A clock that was set back must not revive what had lapsed when the lease was signed.
-    pub(crate) fn no_earlier_than_issue(&self, now: u64) -> u64 {
+    pub fn no_earlier_than_issue(&self, now: u64) -> u64 {
         now.max(self.lease.claims().issued_at)
     }
 

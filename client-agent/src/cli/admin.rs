@@ -9,6 +9,7 @@ use serde::Deserialize;
 use serde_json::json;
 
 use super::{
+    block,
     console::Console,
     login,
     publish::{self, Base},
@@ -42,6 +43,8 @@ pub enum Command {
         #[arg(long, value_name = "SPAN")]
         expires_in: Option<Span>,
     },
+    /// Stop a package, an image or an address on every machine, at once
+    Block(Box<block::Arguments>),
     /// Publish an earlier revision's policy again, as a new revision
     Rollback {
         /// The revision to go back to [default: the one before the current]
@@ -72,6 +75,7 @@ pub async fn run(command: Command, console: Console) -> Result<()> {
             ) = (user, groups, uses, expires_in);
             invite(&request, console).await
         }
+        Command::Block(arguments) => block::run(*arguments, console).await,
         Command::Rollback { revision } => rollback(revision, console).await,
     }
 }

@@ -1,16 +1,21 @@
-//! `roster explain`. It decides as a launch would, after the same brief sync.
+//! `roster explain`. It decides as a launch would, after the same brief sync, or asks the registry
+//! what someone else gets.
 
 use std::fmt::Write;
 
-use mcp_roster_policy::{Mode, ServerName};
-use serde_json::json;
+use mcp_roster_policy::{Explanation, Mode, Server, ServerName, limits};
+use reqwest::Method;
+use serde_json::{Value, json};
+use url::form_urlencoded;
 
-use super::console::Console;
+use super::{console::Console, login};
 use crate::{
     clock,
     error::{Error, Result},
     home::Home,
-    sync::{Grant, Replica},
+    registry,
+    sync::Replica,
+    text::excerpt,
 };
 
 #[derive(clap::Args)]
@@ -19,6 +24,12 @@ pub struct Arguments {
     server: String,
     /// One of its tools
     tool: Option<String>,
+    /// For admins: explain it for this user, not for this machine
+    #[arg(long)]
+    user: Option<String>,
+    /// For admins: explain it for a member of this group; repeat it, or separate names with commas
+    #[arg(long = "group", value_name = "GROUP", value_delimiter = ',')]
+    groups: Vec<String>,
 }
 
 pub async fn run(arguments: Arguments, console: Console) -> Result<()> {
@@ -27,6 +38,9 @@ pub async fn run(arguments: Arguments, console: Console) -> Result<()> {
         (_, tool) => (arguments.server.as_str(), tool),
     };
     let name: ServerName = name.parse().map_err(Error::bad_input)?;
+    if arguments.user.is_some() || !arguments.groups.is_empty() {
+        return for_another(&arguments, &name, tool, console).await;
+    }
     let mut replica = Replica::load(&Home::locate()?);
     replica.freshen().await;
     let (standing, now) = (replica.standing(), clock::now().wall);
@@ -39,81 +53,160 @@ pub async fn run(arguments: Arguments, console: Console) -> Result<()> {
         tool.iter()
             .filter(|tool| !grant.exposes(tool))
             .try_for_each(|tool| grant.permit_tool(&name, tool))
-            .map(|()| grant)
     });
-    let grant = verdict.as_ref().ok();
-    let words = grant
-        .map(|grant| words(&name, tool, grant))
-        .unwrap_or_default();
-    let data = json!({
-        "server": name,
-        "tool": tool,
-        "granted": verdict.is_ok(),
-        "revision": standing.policy.as_ref().map(|policy| policy.lease().claims().position.revision),
-        "reason": verdict.as_ref().map_or_else(|refusal| Some(refusal.message.as_str()), |_| words.lines().next()),
-        "entry": grant.map(|grant| &grant.server),
-    });
-    console.print(&data, &words);
-    verdict.map(drop)
+    let revision = standing.policy.as_ref();
+    let revision = revision.map(|policy| policy.lease().claims().position.revision);
+    let data = json!({"server": name, "tool": tool, "revision": revision, "entry": null});
+    let explanation = standing.explain(&name, tool, now);
+    show(data, explanation.as_ref(), verdict, console)
 }
 
-fn words(name: &ServerName, tool: Option<&str>, grant: &Grant) -> String {
-    let (server, revision) = (&grant.server, grant.revision);
-    if let Some(tool) = tool {
-        return match (grant.permit_tool(name, tool), server.tools.get(tool)) {
-            (Ok(()), Some(rule)) => format!(
-                "`{tool}` on `{name}` is granted: your organisation's policy lists it as `{rule}` (revision {revision})"
-            ),
-            _ => format!(
-                "`{tool}` on `{name}` is not granted, but audit mode lets it through and reports it (revision {revision})"
-            ),
-        };
+async fn for_another(
+    arguments: &Arguments,
+    name: &ServerName,
+    tool: Option<&str>,
+    console: Console,
+) -> Result<()> {
+    let query = form_urlencoded::Serializer::new(String::new())
+        .append_pair("server", name.as_str())
+        .extend_pairs(tool.map(|tool| ("tool", tool)))
+        .extend_pairs(arguments.user.iter().map(|user| ("user", user.trim())))
+        .extend_pairs(arguments.groups.iter().map(|group| ("group", group.trim())))
+        .finish();
+    let registry = login::registry()?;
+    let request = registry.request(Method::GET, &format!("v1/explain?{query}"));
+    let explanation: Explanation = registry::exchange(request, limits::POLICY_BYTES)
+        .await
+        .and_then(|answer| answer.json())
+        .map_err(|fault| login::explain(&registry, fault))?;
+    let verdict = match explanation.ruling.granted || is_let_through(&explanation) {
+        true => Ok(()),
+        false => Err(Error::refused(headline(&explanation))),
+    };
+    show(json!({}), Some(&explanation), verdict, console)
+}
+
+/// `data` is what is known without an explanation, as when the lease has expired.
+fn show(
+    data: Value,
+    explanation: Option<&Explanation>,
+    verdict: Result<()>,
+    console: Console,
+) -> Result<()> {
+    let mut data = explanation.map_or(data, |explanation| json!(explanation));
+    let (headline, details) = explanation
+        .map(|explanation| (headline(explanation), details(explanation)))
+        .unwrap_or_default();
+    data["granted"] = json!(verdict.is_ok());
+    match verdict {
+        Ok(()) => {
+            data["reason"] = json!(headline);
+            let details = details.replace('\n', "\n  ");
+            console.print(&data, headline + &details + closing(explanation));
+            Ok(())
+        }
+        Err(mut refusal) => {
+            data["reason"] = json!(refusal.message);
+            console.print(&data, "");
+            refusal.message += &details;
+            Err(refusal)
+        }
     }
-    let mut text =
-        format!("`{name}` is granted: it is in your organisation's policy (revision {revision})\n");
-    let rows = [
+}
+
+fn is_let_through(explanation: &Explanation) -> bool {
+    !explanation.ruling.granted && explanation.mode == Mode::Audit && explanation.entry.is_some()
+}
+
+fn headline(explanation: &Explanation) -> String {
+    let Explanation {
+        server,
+        ruling,
+        revision,
+        ..
+    } = explanation;
+    let subject = match &explanation.tool {
+        Some(tool) => format!("`{}` on `{server}`", excerpt(tool)),
+        None => format!("`{server}`"),
+    };
+    let outcome = match (ruling.granted, is_let_through(explanation)) {
+        (true, _) => "is granted",
+        (_, true) => "is not granted, but audit mode lets it through and reports it",
+        _ => "is not granted",
+    };
+    format!("{subject} {outcome}: {ruling} (revision {revision})")
+}
+
+/// Rows that each start with a line break.
+fn details(explanation: &Explanation) -> String {
+    let beaten = explanation.ruling.beat.iter();
+    let mut rows = Vec::from_iter(beaten.map(|rule| ("beats", rule.to_string())));
+    rows.extend(
+        explanation
+            .profiles
+            .iter()
+            .map(|profiles| match &profiles[..] {
+                [] => ("profiles", "none applies".to_owned()),
+                _ => ("profiles", joined(profiles, ", ")),
+            }),
+    );
+    let chooser = explanation.mode_set_by.iter();
+    rows.extend(chooser.map(|by| {
+        (
+            "mode",
+            format!("{}, set by profile `{by}`", explanation.mode),
+        )
+    }));
+    match (&explanation.entry, &explanation.tool) {
+        (Some(entry), None) => rows.extend(entry_rows(entry, explanation)),
+        (Some(entry), Some(tool)) if explanation.ruling.granted => {
+            rows.extend(
+                entry
+                    .tools
+                    .get(tool)
+                    .map(|rule| ("listed as", rule.to_string())),
+            );
+        }
+        _ => {}
+    }
+    let mut text = String::new();
+    for (label, value) in rows.iter().filter(|(_, value)| !value.is_empty()) {
+        let _ = write!(text, "\n{label:<12}  {}", value.trim());
+    }
+    text
+}
+
+fn entry_rows(server: &Server, explanation: &Explanation) -> [(&'static str, String); 7] {
+    let pinned = explanation.pinned_by.iter();
+    let pinned: String = pinned
+        .map(|by| format!(", pinned by profile `{by}`"))
+        .collect();
+    let more = match server.extra_args {
+        true => " (you may add more after `--`)",
+        false => "",
+    };
+    let variables = server.launch.env.iter();
+    let variables = variables.map(|(name, value)| format!("{name}={value}"));
+    let tools = server.tools.iter();
+    let tools = tools.map(|(tool, rule)| format!("{tool} ({rule})"));
+    [
         ("about", server.description.clone().unwrap_or_default()),
         ("owner", server.owner.clone().unwrap_or_default()),
-        ("runs", server.launch.to_string()),
-        (
-            "arguments",
-            joined(&server.launch.args, " ")
-                + if server.extra_args {
-                    " (you may add more after `--`)"
-                } else {
-                    ""
-                },
-        ),
-        (
-            "variables",
-            joined(
-                server
-                    .launch
-                    .env
-                    .iter()
-                    .map(|(name, value)| format!("{name}={value}")),
-                " ",
-            ),
-        ),
+        ("runs", format!("{}{pinned}", server.launch)),
+        ("arguments", joined(&server.launch.args, " ") + more),
+        ("variables", joined(variables, " ")),
         ("capabilities", joined(&server.capabilities, ", ")),
-        (
-            "tools",
-            joined(
-                server
-                    .tools
-                    .iter()
-                    .map(|(tool, rule)| format!("{tool} ({rule})")),
-                ", ",
-            ),
-        ),
-    ];
-    for (label, value) in rows.iter().filter(|(_, value)| !value.is_empty()) {
-        let _ = writeln!(text, "  {label:<12}  {}", value.trim());
-    }
-    text + if grant.settings.mode == Mode::Audit {
-        "Audit mode: any other call goes through too, and is reported."
-    } else {
-        "Any other tool is denied."
+        ("tools", joined(tools, ", ")),
+    ]
+}
+
+fn closing(explanation: Option<&Explanation>) -> &'static str {
+    match explanation.filter(|explanation| explanation.tool.is_none()) {
+        None => "",
+        Some(explanation) if explanation.mode == Mode::Audit => {
+            "\nAudit mode: any other call goes through too, and is reported."
+        }
+        Some(_) => "\nAny other tool is denied.",
     }
 }
 

@@ -3,6 +3,7 @@
 mod admin;
 mod audit;
 mod auth;
+mod block;
 mod console;
 mod enroll;
 mod explain;

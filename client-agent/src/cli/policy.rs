@@ -152,11 +152,8 @@ pub fn read(file: &Path, console: Console) -> Result<(Policy, Vec<Stale>)> {
     locks.keep_those_of(&policy);
     if !reasons.is_empty() {
         let error = stale(file, &reasons);
-        let lockable = policy
-            .servers
-            .values()
-            .filter(|server| !server.launch.is_connector());
-        if policy.settings.require_locks && locks.servers.len() < lockable.count() {
+        let locked: usize = locks.servers.values().map(Vec::len).sum();
+        if policy.settings.require_locks && locked < policy.pins().count() {
             console.print(&json!({"valid": false, "errors": [], "stale": reasons}), "");
             return Err(Error {
                 message: format!("`require_locks` is on, and {}", error.message),

@@ -24,6 +24,16 @@ pub fn run(console: Console) -> Result<()> {
         .as_ref()
         .map(|policy| policy.lease().claims());
     let current = standing.current(now);
+    let policy = current.as_ref().ok();
+    let exceptions = policy.into_iter().flat_map(|policy| policy.exceptions());
+    let exceptions = exceptions.filter(|(_, exception)| now / SECOND < exception.expires_at);
+    let exceptions = Vec::from_iter(exceptions.map(|(id, exception)| {
+        let (server, until) = (
+            &exception.server,
+            exception.expires_at.saturating_mul(SECOND),
+        );
+        json!({"id": id, "server": server, "tools": exception.tools, "expires_at": date(until)})
+    }));
     let shims = shim::notes(&home);
     let data = json!({
         "enrolled": device.is_some(),
@@ -31,6 +41,10 @@ pub fn run(console: Console) -> Result<()> {
         "device": device.map(|device| &device.trust.device),
         "user": device.and_then(|device| device.user.as_ref()),
         "groups": device.map_or(&[][..], |device| &device.groups),
+        "profiles": policy.and_then(|policy| policy.profiles()),
+        "mode": policy.map(|policy| policy.settings().mode),
+        "revoked": policy.is_some_and(|policy| policy.is_revoked()),
+        "exceptions": exceptions,
         "revision": lease.map(|lease| lease.position.revision),
         "expires_at": lease.map(|lease| date(lease.expires_at * SECOND)),
         "synced_at": standing.journal.synced_at.map(date),
@@ -59,7 +73,15 @@ fn servers(standing: &Standing, now: clock::Millis) -> Vec<Value> {
         }
         Err(denial) => json!({"name": name, "denied": denial.to_string()}),
     };
-    policy.servers_at(now / SECOND).map(describe).collect()
+    let screened = policy.servers_at(now / SECOND).map(|(name, entry)| {
+        let screen = |server: Server| match standing.block_in_install(&server.launch) {
+            Some(hit) => Err(Denial::Blocked(Box::new(hit))),
+            None => Ok(server),
+        };
+        (name, entry.and_then(screen))
+    });
+    let refused = policy.refused().map(|(name, denial)| (name, Err(denial)));
+    screened.chain(refused).map(describe).collect()
 }
 
 fn words(data: &Value, shims: &[Note]) -> String {
@@ -68,6 +90,8 @@ fn words(data: &Value, shims: &[Note]) -> String {
         ("registry", "registry"),
         ("device", "device"),
         ("user", "user"),
+        ("profiles", "profiles"),
+        ("mode", "mode"),
         ("revision", "revision"),
         ("expires_at", "lease until"),
         ("synced_at", "last sync"),
@@ -80,7 +104,8 @@ fn words(data: &Value, shims: &[Note]) -> String {
     }
     let servers = items(&data["servers"]);
     if data["problem"].is_null() {
-        let _ = writeln!(text, "\nGranted: {}", count(servers.len(), "server"));
+        let granted = servers.iter().filter(|server| server["denied"].is_null());
+        let _ = writeln!(text, "\nGranted: {}", count(granted.count(), "server"));
     }
     let width = servers
         .iter()
@@ -97,6 +122,14 @@ fn words(data: &Value, shims: &[Note]) -> String {
             ),
         };
         let _ = writeln!(text, "  {:<width$}  {about}", plain(&server["name"]));
+    }
+    for exception in items(&data["exceptions"]) {
+        let [id, server, tools, until] =
+            ["id", "server", "tools", "expires_at"].map(|key| plain(&exception[key]));
+        let _ = writeln!(
+            text,
+            "  exception {id} gives {server} ({tools}) until {until}"
+        );
     }
     if !shims.is_empty() {
         let _ = writeln!(text, "\nRunning: {}", count(shims.len(), "shim"));
@@ -124,7 +157,10 @@ fn items(value: &Value) -> &[Value] {
 }
 
 fn plain(value: &Value) -> String {
-    value
-        .as_str()
-        .map_or_else(|| value.to_string(), str::to_owned)
+    match value {
+        Value::String(text) => text.clone(),
+        Value::Array(items) if items.is_empty() => "none".to_owned(),
+        Value::Array(items) => Vec::from_iter(items.iter().map(plain)).join(", "),
+        other => other.to_string(),
+    }
 }

@@ -11,7 +11,7 @@ use crate::{
     clock,
     error::{Error, Result},
     home::Home,
-    launch::{self, Spec, upkeep},
+    launch::{self, Spec, screen, upkeep},
     sync::{self, Replica},
 };
 
@@ -45,6 +45,9 @@ pub fn run(arguments: Arguments, console: Console) -> Result<()> {
     let mut failed = Vec::new();
     for name in servers.iter().filter(|_| arguments.install) {
         upkeep::note_use(&home, name);
+        if let Ok(server) = policy.server_at(name, now / clock::SECOND) {
+            screen::forget(&home, policy.blocks(), &server.launch);
+        }
         let installed = standing.grant(name, now).and_then(|grant| {
             launch::install(&home, &Spec::of(&grant), &|progress| console.tell(progress))
         });

@@ -10,6 +10,7 @@ mod locked;
 pub mod npm;
 pub mod oci;
 pub mod pypi;
+pub mod screen;
 mod store;
 pub mod upkeep;
 
@@ -25,11 +26,12 @@ use mcp_roster_platform::{
     lock::FileLock,
     tree::{self, Tree},
 };
-use mcp_roster_policy::{Launch, Lock, ServerName, Settings, Source};
+use mcp_roster_policy::{Contents, Launch, Lock, ServerName, Settings, Source};
 use serde::{Deserialize, Serialize};
 
 pub use environment::Environment;
 pub use installer::{Abandon, Installer, Watch, last_words};
+use screen::Screen;
 use store::Slot;
 
 use crate::{
@@ -57,6 +59,8 @@ pub struct Program {
     pub label: String,
     /// What its tools and instructions must be.
     pub lock: Option<Arc<Lock>>,
+    /// The packages or the image that it runs from.
+    pub contents: Arc<Contents>,
     path: PathBuf,
     args: Vec<OsString>,
     env: Vec<(OsString, OsString)>,
@@ -135,6 +139,8 @@ pub fn prepare_in(
     };
     (program.label, program.lock) = (spec.launch.to_string(), spec.lock.clone());
     program.args.extend(args.iter().chain(extra_args).cloned());
+    let contents = spec.slot(home).and_then(|slot| slot.contents());
+    program.contents = Arc::new(contents.unwrap_or_default());
     program._hold = hold.map(Arc::new);
     Ok(program)
 }
@@ -283,7 +289,7 @@ fn entry_point(
     progress: &dyn Fn(String),
 ) -> Result<EntryPoint, Setback> {
     let (launch, mirror) = (&spec.launch, spec.mirror.as_deref());
-    let lock = spec.lock.as_deref();
+    let (lock, screen) = (spec.lock.as_deref(), Screen::new(home, launch));
     let installer = |folder: &std::path::Path, runs_scripts| {
         progress(format!("installing {launch}"));
         Installer::new(folder, environment.for_installer(runs_scripts), watch)
@@ -297,6 +303,7 @@ fn entry_point(
                 &launch.version,
                 lock,
                 mirror,
+                &screen,
             )
         }),
         Source::Pypi(package) => store::get_or_install(home, launch, lock, |folder| {
@@ -307,6 +314,7 @@ fn entry_point(
                 &launch.version,
                 lock,
                 mirror,
+                &screen,
             )
         }),
         Source::Command(command) => Ok(command::locate(command, lock, environment)?),

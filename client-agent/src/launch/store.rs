@@ -9,7 +9,7 @@ use std::{
 };
 
 use mcp_roster_platform::lock::{self, FileLock};
-use mcp_roster_policy::{Digest, Launch, Lock, Source};
+use mcp_roster_policy::{Contents, Digest, Launch, Lock, Source};
 use serde::{
     Deserialize, Serialize,
     de::{DeserializeOwned, IgnoredAny},
@@ -17,7 +17,7 @@ use serde::{
 
 use super::Setback;
 use crate::{
-    error::Error,
+    error::{Error, Result},
     home::{self, Home},
     mcp::quote,
 };
@@ -41,22 +41,29 @@ pub struct Slot {
 #[derive(Serialize, Deserialize)]
 struct Receipt<T> {
     needs: Vec<PathBuf>,
+    contents: Contents,
     installed: T,
 }
 
+#[derive(Serialize, Deserialize)]
+struct Blocked {
+    contents: Contents,
+}
+
+/// `install` also tells what it found, if there is no lock to say so.
 pub fn get_or_install<T: Installed>(
     home: &Home,
     launch: &Launch,
     lock: Option<&Lock>,
-    install: impl FnOnce(&Path) -> Result<T, Setback>,
+    install: impl FnOnce(&Path) -> Result<(T, Contents), Setback>,
 ) -> Result<T, Setback> {
     let slot = Slot::of(home, launch, lock);
     if let Some(installed) = slot.installed() {
         return Ok(installed);
     }
     home::create_dir(&home.store_locks())?;
-    let lock = slot.lock("install");
-    let _lock = FileLock::acquire(&lock).map_err(Error::file("lock", &lock))?;
+    let turn = slot.lock("install");
+    let _turn = FileLock::acquire(&turn).map_err(Error::file("lock", &turn))?;
     if let Some(installed) = slot.installed() {
         return Ok(installed);
     }
@@ -68,11 +75,16 @@ pub fn get_or_install<T: Installed>(
         .prefix("")
         .tempdir_in(&folder)
         .map_err(Error::file("write in", &folder))?;
-    let installed = install(attempt.path())?;
+    let (installed, found) = install(attempt.path())?;
     let needs = installed.needs();
-    let receipt = Receipt { needs, installed };
+    let receipt = Receipt {
+        needs,
+        contents: lock.map_or(found, Contents::of),
+        installed,
+    };
     home::write_record(&slot.receipt(), &receipt)?;
     drop(attempt.keep());
+    slot.forget_blocked();
     Ok(receipt.installed)
 }
 
@@ -136,6 +148,26 @@ impl Slot {
         // First, so that a removal that is cut short leaves nothing that counts as installed.
         let _ = fs::remove_file(self.receipt());
         !self.receipt().exists() && fs::remove_dir_all(self.folder()).is_ok()
+    }
+
+    /// The packages in it, or those for which it was removed or refused.
+    pub fn contents(&self) -> Option<Contents> {
+        let receipt = home::read_record::<Receipt<IgnoredAny>>(&self.receipt());
+        let installed = receipt.ok().flatten().map(|receipt| receipt.contents);
+        installed.or_else(|| {
+            let blocked = home::read_record::<Blocked>(&self.lock("blocked"));
+            Some(blocked.ok()??.contents)
+        })
+    }
+
+    /// Keeps `contents` beyond the slot's removal.
+    pub fn remember_blocked(&self, contents: &Contents) -> Result<()> {
+        let contents = contents.clone();
+        home::write_record(&self.lock("blocked"), &Blocked { contents })
+    }
+
+    pub fn forget_blocked(&self) {
+        let _ = fs::remove_file(self.lock("blocked"));
     }
 
     fn installed<T: DeserializeOwned>(&self) -> Option<T> {

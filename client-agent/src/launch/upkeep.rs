@@ -3,7 +3,7 @@
 
 use std::fs;
 
-use mcp_roster_policy::{Launch, ServerName, VerifiedPolicy};
+use mcp_roster_policy::{Blocks, Launch, ServerName, VerifiedPolicy};
 
 use super::{
     background,
@@ -47,6 +47,7 @@ pub fn tend(home: &Home, own: &[ServerName]) -> Tended {
                 .ok()
                 .map(|server| (name, server.launch))
         })
+        .filter(|(_, launch)| replica.standing().block_in_install(launch).is_none())
         .collect();
     let mut fetching: Vec<ServerName> = used
         .iter()
@@ -56,13 +57,30 @@ pub fn tend(home: &Home, own: &[ServerName]) -> Tended {
     if !fetching.is_empty() && background::start(&fetching).is_err() {
         fetching.clear();
     }
-    let pruned = prune(
-        home,
-        policy,
-        now,
-        used.into_iter().map(|(_, launch)| launch),
-    );
+    let pruned = remove_blocked(home, policy.blocks())
+        + prune(
+            home,
+            policy,
+            now,
+            used.into_iter().map(|(_, launch)| launch),
+        );
     Tended { fetching, pruned }
+}
+
+/// Removes the installs that hold something blocked, unless a server still runs from them.
+pub fn remove_blocked(home: &Home, blocks: &Blocks) -> usize {
+    let is_removed = |slot: &Slot| {
+        let blocked = slot.contents().filter(|all| blocks.find_in(all).is_some());
+        blocked.is_some_and(|contents| {
+            // Without the record, the next launch finds out again by resolving.
+            let _ = slot.remember_blocked(&contents);
+            slot.prune()
+        })
+    };
+    let slots = Slot::all(home)
+        .into_iter()
+        .take_while(|_| !blocks.is_empty());
+    slots.filter(is_removed).count()
 }
 
 /// Whether `launch` can start with no download.

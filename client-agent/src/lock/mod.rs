@@ -62,15 +62,36 @@ pub fn run(
     let jobs = plan::jobs(draft, earlier, options);
     let total = jobs.iter().filter(|job| job.work != Work::None).count();
     let mut begun = 0;
-    for job in jobs {
-        begun += usize::from(job.work != Work::None);
-        let progress = |words: String| progress(format!("[{begun}/{total}] {}: {words}", job.name));
-        let review = lock_one(home, &draft.policy.settings, &job, options, &progress)
-            .and_then(|made| outcome.record(&job, made, options));
-        outcome.reviews.push(review.unwrap_or_else(|error| {
-            progress("failed".to_owned());
-            Review::failed(job.name, &job.server.launch, error)
-        }));
+    for pins in jobs.chunk_by(|a, b| a.name == b.name) {
+        let (name, mut locks, mut failed) = (pins[0].name, Vec::new(), false);
+        for job in pins {
+            begun += usize::from(job.work != Work::None);
+            let progress = |words: String| progress(format!("[{begun}/{total}] {name}: {words}"));
+            let lock = lock_one(home, &draft.policy.settings, job, options, &progress)
+                .and_then(|made| outcome.record(job, made, options));
+            match lock {
+                Ok(lock) => add(&mut locks, lock),
+                Err(error) => {
+                    progress("failed".to_owned());
+                    let review = Review::failed(name, &job.server.launch, error);
+                    outcome.reviews.push(review);
+                    failed = true;
+                }
+            }
+        }
+        // A failure loses nothing that was locked before.
+        for old in earlier
+            .servers
+            .get(name)
+            .into_iter()
+            .flatten()
+            .filter(|_| failed)
+        {
+            add(&mut locks, old.clone());
+        }
+        if !locks.is_empty() {
+            outcome.locks.servers.insert(name.clone(), locks);
+        }
     }
     if options.only.is_empty() {
         outcome.locks.servers.retain(|name, _| {
@@ -142,9 +163,9 @@ fn lock_one(
 }
 
 impl Outcome {
-    fn record(&mut self, job: &Job<'_>, mut made: Made, options: &Options) -> Result<Review> {
+    fn record(&mut self, job: &Job<'_>, mut made: Made, options: &Options) -> Result<Lock> {
         let mut filling = Filling::default();
-        if options.fill {
+        if options.fill && !job.is_canary {
             filling = plan::filling(job, &made.server, &made.lock);
             if filling.tools.is_empty() && made.server.tools.is_empty() {
                 return Err(Error::failure("it offers no tool that a policy could list")
@@ -157,7 +178,14 @@ impl Outcome {
         if filling != Filling::default() {
             self.fillings.insert(job.name.clone(), filling);
         }
-        self.locks.servers.insert(job.name.clone(), vec![made.lock]);
-        Ok(review)
+        self.reviews.push(review);
+        Ok(made.lock)
+    }
+}
+
+/// A filled version may turn out to be a canary's, and a pin has one lock.
+fn add(locks: &mut Vec<Lock>, lock: Lock) {
+    if locks.iter().all(|other| other.pin != lock.pin) {
+        locks.push(lock);
     }
 }

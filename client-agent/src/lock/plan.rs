@@ -13,7 +13,10 @@ pub struct Date(String);
 
 pub struct Job<'a> {
     pub name: &'a ServerName,
-    pub server: &'a Server,
+    /// The entry, at the pin to lock.
+    pub server: Server,
+    /// The pin is a profile's, not the entry's own.
+    pub is_canary: bool,
     pub work: Work,
     /// The lock of this very pin.
     pub current: Option<&'a Lock>,
@@ -32,18 +35,21 @@ pub enum Work {
 }
 
 pub fn jobs<'a>(draft: &'a Draft, locks: &'a LockFile, options: &Options) -> Vec<Job<'a>> {
-    let chosen = draft.policy.servers.iter();
-    let chosen = chosen.filter(|(_, server)| !server.launch.is_connector());
+    let chosen = draft.policy.pins();
     let chosen = chosen.filter(|(name, _)| options.only.is_empty() || options.only.contains(name));
     let mut jobs: Vec<Job<'a>> = chosen
-        .map(|(name, server)| {
+        .map(|(name, launch)| {
+            let mut server = draft.policy.servers[name].clone();
+            let is_canary = server.launch.version != launch.version;
+            server.launch = launch.into_owned();
             let current = locks.get(name, &server.launch);
             Job {
                 name,
+                work: current.map_or(Work::Resolve, |lock| work(&server, lock, options)),
                 server,
-                work: current.map_or(Work::Resolve, |lock| work(server, lock, options)),
+                is_canary,
                 current,
-                earlier: current.or_else(|| locks.servers.get(name)?.last()),
+                earlier: current.or_else(|| locks.servers.get(name)?.first()),
             }
         })
         .collect();
@@ -52,7 +58,7 @@ pub fn jobs<'a>(draft: &'a Draft, locks: &'a LockFile, options: &Options) -> Vec
     if let Some(date) = options.before.as_ref().filter(|_| is_for_all) {
         for job in &mut jobs {
             let locked_as_of = job.current.and_then(|lock| lock.before.as_ref());
-            if has_packages(job.server) && locked_as_of != Some(&date.0) {
+            if has_packages(&job.server) && locked_as_of != Some(&date.0) {
                 job.work = Work::Resolve;
             }
         }

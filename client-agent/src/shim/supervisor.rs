@@ -5,7 +5,7 @@
 
 use std::sync::Arc;
 
-use mcp_roster_policy::{Lock, ServerName};
+use mcp_roster_policy::{Blocks, Contents, Lock, ServerName};
 
 use super::event::{Action, Actions, Job};
 use crate::{
@@ -64,6 +64,7 @@ struct Process {
     job: Job,
     spec: Arc<Spec>,
     lock: Option<Arc<Lock>>,
+    contents: Arc<Contents>,
     started: Millis,
     /// Its handshake succeeded.
     opened: bool,
@@ -162,6 +163,21 @@ impl Supervisor {
             }
         }
         true
+    }
+
+    /// An old pin serves while the new one installs, but not once it is blocked.
+    pub fn stop_if_blocked(&mut self, blocks: &Blocks, out: &mut Actions<'_>) {
+        let old = self.process.as_ref();
+        let old =
+            old.filter(|process| process.outdated.is_some() && process.phase != Phase::Stopping);
+        let hit = old.and_then(|process| {
+            let within = || blocks.find_in(&process.contents);
+            blocks.find_pin(&process.spec.launch).or_else(within)
+        });
+        if let Some(hit) = hit {
+            out.push(Action::Log(format!("stopping the old server: {hit}")));
+            self.stop(out);
+        }
     }
 
     /// Replaces the process with a new one of the same spec.
@@ -359,6 +375,7 @@ impl Supervisor {
                     job,
                     spec,
                     lock: program.lock.clone(),
+                    contents: program.contents.clone(),
                     started: now,
                     opened: false,
                     outdated: None,

@@ -33,7 +33,7 @@ pub struct Replica {
 
 impl Replica {
     pub fn load(home: &Home) -> Self {
-        let standing = Standing::new(Device::load(home));
+        let standing = standing_of(home, Device::load(home));
         let mut replica = Self {
             home: home.clone(),
             standing,
@@ -94,7 +94,7 @@ impl Replica {
         let device = Device::load(&self.home);
         let reenrolled = device != self.standing.device;
         if reenrolled {
-            self.standing = Standing::new(device);
+            self.standing = standing_of(&self.home, device);
             (self.journal_on_disk, self.registry) = (None, None);
         }
         let Ok(trust) = self
@@ -276,6 +276,13 @@ impl Replica {
             }
         }
         None
+    }
+}
+
+fn standing_of(home: &Home, device: Result<Device>) -> Standing {
+    Standing {
+        home: Some(home.clone()),
+        ..Standing::new(device)
     }
 }
 

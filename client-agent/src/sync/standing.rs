@@ -2,12 +2,16 @@
 
 use std::sync::Arc;
 
-use mcp_roster_policy::{Denial, Mode, Position, Server, ServerName, Settings, VerifiedPolicy};
+use mcp_roster_policy::{
+    Denial, Entitlement, Explanation, Hit, Launch, Position, ServerName, VerifiedPolicy,
+};
 
-use super::{Device, journal::Journal};
+use super::{Device, Grant, grant, journal::Journal};
 use crate::{
     clock::{Millis, SECOND, date},
     error::{Error, Result},
+    home::Home,
+    launch::screen,
 };
 
 /// More than delays on the way can explain.
@@ -24,19 +28,8 @@ pub struct Standing {
     pub cache_fault: Option<String>,
     /// Why the last write to disk failed.
     pub disk_fault: Option<String>,
-}
-
-/// A verified policy's word that a server may run, for as long as its lease holds.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Grant {
-    pub name: ServerName,
-    pub server: Arc<Server>,
-    pub settings: Settings,
-    pub revision: u64,
-    pub issued_at: Millis,
-    pub expires_at: Millis,
-    /// The refusal once the lease has expired.
-    pub lapse: Error,
+    /// Where the installs are, in which a block may find what no lock shows.
+    pub home: Option<Home>,
 }
 
 impl Standing {
@@ -48,6 +41,7 @@ impl Standing {
             journal: Journal::default(),
             cache_fault: None,
             disk_fault: None,
+            home: None,
         }
     }
 
@@ -82,20 +76,15 @@ impl Standing {
         let policy = self.current(now).map_err(about)?;
         let lease = policy.lease().claims();
         let revision = lease.position.revision;
-        let server = policy.server_at(name, now / SECOND).map_err(|denial| {
-            Error::refused(format_args!(
-                "`{name}` is not granted: {denial} (revision {revision})"
-            ))
-            .hint(match denial {
-                Denial::NotListed => {
-                    "`roster status` lists the granted servers; ask your admin to add this one"
-                }
-                Denial::Unlocked => {
-                    "ask your admin to run `roster policy lock` and apply the policy again"
-                }
-                Denial::Unsupported(_) => "upgrade roster",
-                _ => "ask your admin",
-            })
+        let refusal = |denial| grant::refusal(name, &denial, revision);
+        let entitlement = self.entitlement(policy, name).map_err(refusal)?;
+        let as_of = policy.no_earlier_than_issue(now / SECOND);
+        let server = entitlement.at(as_of).map_err(|denial| match denial {
+            // The policy sends no entry that it knows to be blocked, so this is the install.
+            Denial::Blocked(_) if policy.server_at(name, as_of).is_ok() => refusal(denial).hint(
+                "`roster sync --install` resolves its dependencies afresh; if that finds the same, ask your admin",
+            ),
+            denial => refusal(denial),
         })?;
         let device = self.device.as_ref().map_err(Clone::clone)?;
         Ok(Grant {
@@ -106,7 +95,27 @@ impl Standing {
             issued_at: lease.issued_at * SECOND,
             expires_at: lease.expires_at * SECOND,
             lapse: about(self.lapse(device, policy)),
+            entitlement: Arc::new(entitlement),
+            as_of,
+            blocks: policy.blocks().clone(),
         })
+    }
+
+    /// The grounds of [`Standing::grant`]. None if no rule is the cause of a refusal.
+    pub fn explain(
+        &self,
+        name: &ServerName,
+        tool: Option<&str>,
+        now: Millis,
+    ) -> Option<Explanation> {
+        let policy = self.current(now).ok()?;
+        let entitlement = self.entitlement(policy, name).ok()?;
+        Some(policy.explain(name, entitlement, tool, now / SECOND))
+    }
+
+    /// The block that stops what this machine installed for `launch`.
+    pub fn block_in_install(&self, launch: &Launch) -> Option<Hit> {
+        screen::hit(self.home.as_ref()?, self.policy.as_ref()?.blocks(), launch)
     }
 
     /// What is amiss without stopping anything yet.
@@ -147,6 +156,16 @@ impl Standing {
             ));
         }
         warnings
+    }
+
+    fn entitlement(
+        &self,
+        policy: &VerifiedPolicy,
+        name: &ServerName,
+    ) -> Result<Entitlement<'static>, Denial> {
+        let mut entitlement = policy.entitlement(name)?;
+        entitlement.screen(|launch| self.block_in_install(launch));
+        Ok(entitlement)
     }
 
     fn lapse(&self, device: &Device, policy: &VerifiedPolicy) -> Error {
@@ -199,39 +218,6 @@ impl Standing {
                 "behind"
             }
         )
-    }
-}
-
-impl Grant {
-    /// Whether the host gets to see and call `tool`. In audit mode that is every tool.
-    pub fn exposes(&self, tool: &str) -> bool {
-        self.settings.mode == Mode::Audit || self.server.allows(tool)
-    }
-
-    /// Refuses a tool that the entry does not allow.
-    pub fn permit_tool(&self, name: &ServerName, tool: &str) -> Result<()> {
-        if self.server.allows(tool) {
-            return Ok(());
-        }
-        let why = if self.server.tools.contains_key(tool) {
-            "denies it"
-        } else {
-            "does not list it"
-        };
-        let tool = crate::text::excerpt(tool);
-        Err(Error::refused(format_args!(
-            "`{tool}` on `{name}` is not granted: your organisation's policy {why} (revision {})",
-            self.revision
-        ))
-        .hint(format_args!(
-            "`roster explain {name}` lists the granted tools; ask {} to allow this one",
-            self.contact()
-        )))
-    }
-
-    /// Whom to ask for more.
-    pub fn contact(&self) -> &str {
-        self.server.owner.as_deref().unwrap_or("your admin")
     }
 }
 

@@ -1,6 +1,7 @@
 //! Blocks: packages, images and addresses that may not run anywhere, whatever grants them.
 
 mod artifact;
+mod named;
 mod range;
 
 use std::{collections::HashMap, fmt};
@@ -114,7 +115,7 @@ impl Blocks {
     pub fn find_pin(&self, launch: &Launch) -> Option<Hit> {
         let version = Some(launch.version.as_str());
         let repository = |git: &Option<String>| self.find(Artifact::Url(git.as_deref()?));
-        match &launch.source {
+        let source = match &launch.source {
             Source::Npm(npm) => self
                 .find(Artifact::Npm(&npm.package, version))
                 .or_else(|| repository(&npm.git)),
@@ -124,11 +125,12 @@ impl Blocks {
             Source::Oci(oci) => self.find(Artifact::Oci(&oci.image, version)),
             Source::Url(remote) => self.find(Artifact::Url(&remote.url.to_string())),
             _ => None,
-        }
+        };
+        source.or_else(|| self.find_named(launch))
     }
 
     /// Whether only the machine that installs `launch` can tell if it is blocked.
-    pub(crate) fn may_hide_in(&self, launch: &Launch) -> bool {
+    pub fn may_hide_in(&self, launch: &Launch) -> bool {
         let any = |test: fn(&Blocked) -> bool| self.0.keys().any(test);
         match &launch.source {
             _ if launch.lock.is_some() => false,

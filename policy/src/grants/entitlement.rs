@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 
 use super::precedence::{self, Rule, Ruling, Tool};
-use crate::{Decision, Denial, ProfileName, Server};
+use crate::{Decision, Denial, Hit, Launch, ProfileName, Server};
 
 /// One server, with the rules that apply to it for one audience. Times are seconds since 1970.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -14,7 +14,24 @@ pub struct Entitlement<'a> {
     pub(crate) pinned_by: Option<ProfileName>,
 }
 
+/// A server that everyone gets, as under a policy with no profiles.
+impl From<Server> for Entitlement<'_> {
+    fn from(server: Server) -> Self {
+        Self {
+            server: Some(Cow::Owned(server)),
+            rules: vec![Rule::Everyone],
+            pinned_by: None,
+        }
+    }
+}
+
 impl Entitlement<'_> {
+    /// Adds the block that `find` sees in the pin, as a machine may in what it has installed.
+    pub fn screen(&mut self, find: impl FnOnce(&Launch) -> Option<Hit>) {
+        let hit = self.server.as_ref().and_then(|server| find(&server.launch));
+        self.rules.extend(hit.map(|hit| Rule::Block(Box::new(hit))));
+    }
+
     /// Whether the server, or one of its tools, is granted at `now`, and why. Audit mode is not
     /// part of it.
     pub fn explain(&self, tool: Option<&str>, now: u64) -> Ruling {

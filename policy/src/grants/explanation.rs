@@ -2,8 +2,8 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{Directory, Ruling, Subject};
-use crate::{Denial, Mode, Policy, ProfileName, Server, ServerName, VerifiedPolicy};
+use super::{Directory, Entitlement, Ruling, Subject};
+use crate::{Mode, Policy, ProfileName, Server, ServerName, VerifiedPolicy};
 
 /// The decision on a server, or on one of its tools.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -63,15 +63,16 @@ impl Policy {
 }
 
 impl VerifiedPolicy {
-    /// What this device decides at `now`. It fails where no rule is the cause of a refusal.
+    /// What this device decides at `now`, given its entitlement to `server`.
     pub fn explain(
         &self,
         server: &ServerName,
+        entitlement: Entitlement<'_>,
         tool: Option<&str>,
         now: u64,
-    ) -> Result<Explanation, Denial> {
-        let (entitlement, now) = (self.entitlement(server)?, self.no_earlier_than_issue(now));
-        Ok(Explanation {
+    ) -> Explanation {
+        let now = self.no_earlier_than_issue(now);
+        Explanation {
             server: server.clone(),
             tool: tool.map(str::to_owned),
             revision: self.lease().claims().position.revision,
@@ -81,6 +82,6 @@ impl VerifiedPolicy {
             mode_set_by: self.mode_set_by().cloned(),
             entry: entitlement.at(now).ok(),
             pinned_by: entitlement.pinned_by,
-        })
+        }
     }
 }

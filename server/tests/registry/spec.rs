@@ -43,6 +43,10 @@ async fn the_spec_describes_the_keys_that_a_policy_can_have() {
     document["settings"]["rewrite_project_files"] = json!(true);
     document["settings"]["agent_path"] = json!({"linux": "/usr/bin/roster"});
     document["settings"]["approvals"] = json!(0);
+    document["profiles"] = json!({"team": {
+        "description": "A team", "groups": ["team"], "users": ["ada"], "priority": 1, "mode": "audit",
+        "servers": {"image": "all"}, "deny": ["remote"], "develop": {"loopback": true},
+    }});
     registry.publish(&document).await;
     let described = |name: &str| keys(&schemas[name]["properties"]);
     assert_eq!(described("Policy"), keys(&document));
@@ -52,6 +56,7 @@ async fn the_spec_describes_the_keys_that_a_policy_can_have() {
     for (schema, example) in [
         ("LockFile", &document["locks"]),
         ("Lock", &lock),
+        ("Profile", &document["profiles"]["team"]),
         ("Oauth", &remote["oauth"]),
         ("LongToolRule", rule),
         ("ArgumentRule", &rule["arguments"]["path"]),

@@ -1,5 +1,6 @@
 //! Installs an npm package and finds its entry point.
 
+mod contents;
 mod project;
 
 use std::{
@@ -10,11 +11,11 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use mcp_roster_policy::{Lock, NpmSource, NpmTree, Tree};
+use mcp_roster_policy::{Contents, Lock, NpmSource, NpmTree, Tree};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::{EntryPoint, Environment, Installer, Setback, choose_program, git, locked};
+use super::{EntryPoint, Environment, Installer, Screen, Setback, choose_program, git, locked};
 use crate::error::{Error, Result};
 use project::{Platform, Project};
 
@@ -56,7 +57,8 @@ pub(super) fn install(
     version: &str,
     lock: Option<&Lock>,
     mirror: Option<&str>,
-) -> Result<EntryPoint, Setback> {
+    screen: &Screen<'_>,
+) -> Result<(EntryPoint, Contents), Setback> {
     let node = environment.find(&["node"])?;
     let npm = Npm::find(installer, environment, mirror)?;
     let modules = installer.folder().join("node_modules");
@@ -71,11 +73,20 @@ pub(super) fn install(
             json!({"dependencies": {&source.package: version}}),
         ),
     };
+    let mut contents = Contents::default();
     if let Some(Tree::Npm(tree)) = locked::tree(lock)? {
         npm.install_exactly(tree, &node, source.install_scripts)?;
     } else {
         npm.write("package.json", &wanted)?;
-        npm.run(&["install", "--include=dev"], source.install_scripts)?;
+        let command = ["install", "--include=dev", "--lockfile-version=3"];
+        // Resolved first, a blocked package is never unpacked, and its scripts never run.
+        if screen.is_needed() {
+            let resolve = [&command[..], &["--package-lock-only"]].concat();
+            npm.run(&resolve, source.install_scripts)?;
+            screen.check(contents::of_project(installer.folder())?)?;
+        }
+        npm.run(&command, source.install_scripts)?;
+        contents = screen.check(contents::of_project(installer.folder())?)?;
     }
     let manifest = Manifest::read(&package)?;
     if source.git.is_none() {
@@ -114,12 +125,13 @@ pub(super) fn install(
     } else {
         (target, None)
     };
-    Ok(EntryPoint {
+    let entry = EntryPoint {
         program,
         script,
         search_path,
         runtime: Some(node),
-    })
+    };
+    Ok((entry, contents))
 }
 
 impl<'a> Npm<'a> {

@@ -14,13 +14,13 @@ use std::{
 };
 
 use mcp_roster_platform::system;
-use mcp_roster_policy::{Digest, OciSource, Template};
+use mcp_roster_policy::{Artifact, Contents, Digest, OciSource, Template};
 
 pub use claim::Claim;
 use image::Image;
 
 use super::{
-    Environment, Installer, Program, Setback, Spec, Watch,
+    Environment, Installer, Program, Screen, Setback, Spec, Watch,
     environment::{self, Variables},
     store,
 };
@@ -95,7 +95,10 @@ pub fn install(
         progress(format!("installing {launch}"));
         // A credential helper may read any variable, and a pull runs none of the image's code.
         let installer = Installer::new(folder, environment.for_installer(false), watch);
-        image::pull(&installer, environment, source, &launch.version, lock)
+        let image = image::pull(&installer, environment, source, &launch.version, lock)?;
+        let digest = format!("sha256:{}", image.digest);
+        let contents = Contents::from_iter([Artifact::Oci(&source.image, Some(&digest))]);
+        Ok((image, Screen::new(home, launch).check(contents)?))
     })
 }
 

@@ -4,10 +4,10 @@ mod venv;
 
 use std::{collections::BTreeMap, fmt::Write, fs, path::Path};
 
-use mcp_roster_policy::{Lock, PypiPackage, PypiSource, Tree};
+use mcp_roster_policy::{Contents, Lock, PypiPackage, PypiSource, Tree};
 use url::Url;
 
-use super::{EntryPoint, Environment, Installer, Setback, choose_program, git, locked};
+use super::{EntryPoint, Environment, Installer, Screen, Setback, choose_program, git, locked};
 use crate::error::{Error, Result};
 pub use venv::{Python, Venv, uv_index};
 
@@ -26,7 +26,8 @@ pub(super) fn install(
     version: &str,
     lock: Option<&Lock>,
     mirror: Option<&str>,
-) -> Result<EntryPoint, Setback> {
+    screen: &Screen<'_>,
+) -> Result<(EntryPoint, Contents), Setback> {
     let tree = match locked::tree(lock)? {
         Some(Tree::Pypi(tree)) => Some(tree),
         _ => None,
@@ -58,6 +59,8 @@ pub(super) fn install(
         venv.install(&args, &|_| None)?;
     }
 
+    // Before its Python starts, which runs whatever a package has put in a `.pth` file.
+    let contents = screen.check(venv.contents()?)?;
     let listed = venv.python(&["-c", LIST_PROGRAMS, &source.package])?;
     let programs: BTreeMap<String, String> =
         serde_json::from_str(listed.lines().last().unwrap_or_default()).map_err(|_| {
@@ -67,7 +70,7 @@ pub(super) fn install(
             ))
         })?;
     let python = venv.program("python");
-    Ok(EntryPoint {
+    let entry = EntryPoint {
         program: venv.program(choose_program(
             &programs,
             source.bin.as_deref(),
@@ -76,7 +79,8 @@ pub(super) fn install(
         script: None,
         search_path: python.parent().map(Path::to_owned).into_iter().collect(),
         runtime: Some(python),
-    })
+    };
+    Ok((entry, contents))
 }
 
 /// Whether an install or a resolution builds anything, and so runs its code.

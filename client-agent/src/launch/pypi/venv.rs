@@ -7,10 +7,12 @@ use std::{
 };
 
 use mcp_roster_platform::system;
+use mcp_roster_policy::{Artifact, Contents};
 use url::Url;
 
 use crate::{
     error::Error,
+    home,
     launch::{Environment, Installer, Setback},
 };
 
@@ -73,6 +75,25 @@ impl<'a> Venv<'a> {
     pub fn python(&self, args: &[&str]) -> Result<String, Setback> {
         let args = words(&[&["-I"], args].concat());
         self.installer.run(&self.program("python"), args, &[])
+    }
+
+    /// The packages in it, by the names of their records.
+    pub fn contents(&self) -> Result<Contents, Error> {
+        let lib = self.folder.join("lib");
+        let releases = home::names_in(&lib).into_iter();
+        let parents = releases.map(|release| lib.join(release));
+        let names: Vec<String> = parents
+            .chain([self.folder.join("Lib")])
+            .flat_map(|parent| home::names_in(&parent.join("site-packages")))
+            .collect();
+        let contents: Contents = names.iter().filter_map(|name| recorded(name)).collect();
+        if contents == Contents::default() {
+            return Err(
+                Error::failure("cannot tell which Python packages were installed")
+                    .hint("check that your uv or pip settings do not install elsewhere"),
+            );
+        }
+        Ok(contents)
     }
 
     /// `pip install`, with `args` that uv and pip both take.
@@ -198,6 +219,14 @@ fn with_credentials<'a>(mirror: &'a str, mut own: impl Iterator<Item = &'a str>)
     };
     let same = own.find(|address| address.contains('@') && place(address) == place(mirror));
     same.unwrap_or(mirror).to_owned()
+}
+
+/// The package of `NAME-VERSION.dist-info` or `NAME-VERSION-pyX.Y.egg-info`.
+fn recorded(file: &str) -> Option<Artifact<'_>> {
+    let egg = || Some(file.strip_suffix(".egg-info")?.rsplit_once("-py")?.0);
+    let stem = file.strip_suffix(".dist-info").or_else(egg)?;
+    let (name, version) = stem.rsplit_once('-')?;
+    Some(Artifact::Pypi(name, Some(version)))
 }
 
 fn numbers(release: &str) -> Vec<u16> {

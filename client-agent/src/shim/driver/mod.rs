@@ -31,9 +31,9 @@ use crate::{
     clock::{self, Millis},
     error::{Error, Result},
     home::Home,
-    launch::{self, Abandon, Program, Spec, upkeep},
+    launch::{self, Abandon, Program, Setback, Spec, upkeep},
     mcp::Frames,
-    sync::{Follower, Nudge, Update},
+    sync::{Follower, Grant, Nudge, Standing, Update},
 };
 
 /// With this much waiting for the host, reading stops until it catches up.
@@ -46,6 +46,8 @@ const STORE_GLANCE: Duration = Duration::from_secs(1);
 
 struct Driver {
     state: Mutex<State>,
+    /// The follower's last word. It is locked before `state`.
+    standing: Mutex<Option<Standing>>,
     /// Wakes the timer when the deadline comes nearer, or it is time to exit.
     timer: Condvar,
     host: OnceLock<Arc<Outlet>>,
@@ -98,12 +100,13 @@ pub fn run(home: Home, name: ServerName, extra_args: Vec<OsString>) -> Result<()
     let voice = Voice::new(&home, &name);
     let driver = Arc::new(Driver {
         state,
+        standing: Mutex::default(),
         timer: Condvar::new(),
         host: OnceLock::new(),
         voice,
         nudge,
         home,
-        name: name.clone(),
+        name,
         extra_args,
     });
 
@@ -117,14 +120,8 @@ pub fn run(home: Home, name: ServerName, extra_args: Vec<OsString>) -> Result<()
     });
     driver.spawn(move |driver| {
         runtime.block_on(follower.run(|update| match update {
-            Update::Standing(standing) => driver.handle(
-                Event::Policy(standing.grant(&name, clock::now().wall)),
-                Direct::Neither,
-            ),
-            Update::Refreshed(standing) => driver.handle(
-                Event::Refreshed(standing.grant(&name, clock::now().wall)),
-                Direct::Neither,
-            ),
+            Update::Standing(standing) => driver.judge(Some(standing), Event::Policy),
+            Update::Refreshed(standing) => driver.judge(Some(standing), Event::Refreshed),
             Update::Synced => driver.spawn(|driver| {
                 upkeep::tend(&driver.home, std::slice::from_ref(&driver.name));
             }),
@@ -156,6 +153,38 @@ impl Driver {
         }
         drop(state);
         turn.into_iter().for_each(Turn::write);
+    }
+
+    /// Tells the shim what `news` grants, or else what the last standing does now.
+    fn judge(
+        self: &Arc<Self>,
+        news: Option<&Standing>,
+        event: fn(Result<Grant>) -> Event<'static>,
+    ) {
+        let mut last = self.standing.lock().unwrap_or_else(PoisonError::into_inner);
+        *last = news.cloned().or(last.take());
+        if let Some(standing) = &*last {
+            let verdict = standing.grant(&self.name, clock::now().wall);
+            self.handle(event(verdict), Direct::Neither);
+        }
+    }
+
+    /// An install shows what a server with no lock depends on, so the grant is judged again first.
+    fn prepared(self: &Arc<Self>, job: Job, outcome: Result<Program, Setback>) {
+        self.judge(None, Event::Policy);
+        self.handle(Event::Prepared(job, outcome), Direct::Neither);
+    }
+
+    /// The sync that brought a block could not remove an install that was still in use.
+    fn release(&self, program: Program) {
+        let contents = program.contents.clone();
+        drop(program);
+        let last = self.standing.lock().unwrap_or_else(PoisonError::into_inner);
+        let policy = last.as_ref().and_then(|standing| standing.policy.clone());
+        drop(last);
+        if let Some(policy) = policy.filter(|policy| policy.blocks().find_in(&contents).is_some()) {
+            upkeep::remove_blocked(&self.home, policy.blocks());
+        }
     }
 
     /// Runs under the lock, so that starts, stops and messages keep the shim's order. Nothing here
@@ -209,12 +238,12 @@ impl Driver {
             let outcome = prepare();
             let is_on_hand = || upkeep::is_on_hand(home, &spec.launch);
             let mut is_lacking = outcome.is_err() && !is_on_hand();
-            driver.handle(Event::Prepared(job, outcome), Direct::Neither);
+            driver.prepared(job, outcome);
             // Another process may manage what this one could not, as with a terminal's PATH and credentials.
             while is_lacking && watch.rest(STORE_GLANCE).is_ok() {
                 if is_on_hand() {
                     is_lacking = false;
-                    driver.handle(Event::Prepared(job, prepare()), Direct::Neither);
+                    driver.prepared(job, prepare());
                 }
             }
         });
@@ -244,7 +273,7 @@ impl Driver {
             let how = waiter
                 .wait()
                 .map_or_else(|error| error.to_string(), |exit| exit.to_string());
-            drop(program);
+            driver.release(program);
             driver.handle(Event::Exited(job, how), Direct::Neither);
         });
         Some(server)

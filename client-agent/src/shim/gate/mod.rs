@@ -116,23 +116,29 @@ impl Gate {
         self.expire(now);
     }
 
+    /// Whether the lease, or an exception that bears on this server, has run out.
     pub fn has_expired(&self, now: Now) -> bool {
-        self.grant().is_some() && (now.wall >= self.expiry.0 || now.steady >= self.expiry.1)
+        self.grant()
+            .is_some_and(|grant| self.time(now) >= grant.holds_until())
     }
 
     pub fn expire(&mut self, now: Now) {
         if let Some(grant) = self.grant().filter(|_| self.has_expired(now)) {
-            self.verdict = Some(Err(grant.lapse.clone()));
+            self.verdict = Some(grant.at(self.time(now)));
+            self.rules.clear();
         }
     }
 
-    /// When the lease expires, on the steady clock.
+    /// When that will be, on the steady clock.
     pub fn deadline(&self, now: Now) -> Option<Millis> {
-        self.grant().map(|_| {
-            self.expiry
-                .1
-                .min(now.steady + self.expiry.0.saturating_sub(now.wall))
-        })
+        self.grant()
+            .map(|grant| now.steady + grant.holds_until().saturating_sub(self.time(now)))
+    }
+
+    /// The wall clock, or what it would show had it not been set back since the lease came.
+    fn time(&self, now: Now) -> Millis {
+        let (wall, steady) = self.expiry;
+        now.wall.max((wall + now.steady).saturating_sub(steady))
     }
 
     pub fn admit<'a>(&self, request: Request<'a>) -> Result<Admitted<'a>, Box<Stopped<'a>>> {

@@ -174,6 +174,9 @@ impl Shim {
                 self.supervisor
                     .want(self.gate.grant().map(Spec::of), self.now.steady, out);
         }
+        if let Some(grant) = self.gate.grant() {
+            self.supervisor.stop_if_blocked(&grant.blocks, out);
+        }
         // A new grant is announced when its server is ready.
         self.lists_stale |= refusal.is_some();
         let current = self.gate.view();

@@ -104,9 +104,13 @@ impl Rig {
 
     pub fn grant(&self, version: u8, keys: &str) -> Grant {
         let entry = format!("{{command: /server, version: {version}, {keys}}}");
+        let server = Server::read(&name(), entry.as_bytes(), Syntax::Yaml).unwrap();
         Grant {
             name: name(),
-            server: Arc::new(Server::read(&name(), entry.as_bytes(), Syntax::Yaml).unwrap()),
+            entitlement: Arc::new(server.clone().into()),
+            server: Arc::new(server),
+            as_of: self.now.wall / SECOND,
+            blocks: Arc::default(),
             settings: Settings::default(),
             revision: 1,
             issued_at: self.now.wall,
