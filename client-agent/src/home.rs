@@ -127,6 +127,16 @@ impl Home {
         self.0.join("undo")
     }
 
+    /// The servers that each session of a host has had, for hooks.
+    pub fn sessions(&self) -> PathBuf {
+        self.0.join("sessions")
+    }
+
+    /// What each server last called itself.
+    pub fn titles(&self) -> PathBuf {
+        self.0.join("titles")
+    }
+
     /// A note from each running shim.
     pub fn running(&self) -> PathBuf {
         self.0.join("run")

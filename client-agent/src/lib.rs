@@ -8,6 +8,8 @@ mod clock;
 mod error;
 mod home;
 #[allow(dead_code, unused_imports)]
+mod hook;
+#[allow(dead_code, unused_imports)]
 mod hosts;
 mod launch;
 mod lock;

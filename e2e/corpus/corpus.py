@@ -37,14 +37,14 @@ class Check(unittest.TestCase):
     def setUp(self) -> None:
         self.home = Path(self.enterContext(tempfile.TemporaryDirectory(prefix="roster-corpus-")))
 
-    def roster(self, *args: str | Path, **variables: str) -> subprocess.CompletedProcess[str]:
-        """Runs `roster` with no `PATH`, so that it can find no launcher."""
+    def roster(self, *args: str | Path, given: str = "", **variables: str) -> subprocess.CompletedProcess[str]:
+        """Runs `roster` with no `PATH`, so that it can find no launcher. `given` is its input."""
         own = {"HOME": str(self.home), "PATH": "", "ROSTER_SYSTEM_ROOT": str(self.home / "system")}
         return subprocess.run(
             [BINARIES / "roster", *args],
             env=own | variables,
             cwd=self.home,
-            stdin=subprocess.DEVNULL,
+            input=given,
             capture_output=True,
             text=True,
             timeout=120,
@@ -57,3 +57,21 @@ class Check(unittest.TestCase):
         self.assertEqual(result.returncode, 0, result.stderr)
         printed: Json = json.loads(result.stdout)
         return printed
+
+    def enroll(self, policy: Json) -> None:
+        """Starts a registry for this test, publishes `policy`, and enrols the machine."""
+        folder, file = self.home / "registry", self.home / "roster.json"
+        line: list[str | Path] = [BINARIES / "roster-server", "--listen", "127.0.0.1:0", "--data-dir", folder]
+        started = subprocess.Popen(line, env={}, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL, text=True)
+        registry = self.enterContext(started)
+        self.addCleanup(registry.kill)
+        assert registry.stdout
+        admin = {
+            "ROSTER_URL": registry.stdout.readline().split()[-1],
+            "ROSTER_TOKEN": (folder / "admin.token").read_text().strip(),
+            "ROSTER_CA": str(folder / "ca.pem"),
+        }
+        file.write_text(json.dumps(policy))
+        applied = self.roster("policy", "apply", "--yes", file, **admin)
+        self.assertEqual(applied.returncode, 0, applied.stderr)
+        self.data("enroll", self.roster("admin", "invite", **admin).stdout.strip())

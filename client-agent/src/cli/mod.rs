@@ -24,7 +24,7 @@ use mcp_roster_policy::ServerName;
 
 use console::Console;
 
-use crate::{error::Result, home::Home, launch::background, remote, shim};
+use crate::{error::Result, home::Home, hook, launch::background, remote, shim};
 
 /// Runs only the MCP servers, versions and tools that your organisation approved.
 #[derive(Parser)]
@@ -62,6 +62,13 @@ enum Command {
     Auth(auth::Arguments),
     /// List the servers in your AI tools' settings, with what each launches and its verdict
     Scan(scan::Arguments),
+    /// Judge a tool call for an AI tool; `roster adopt` puts this in its settings
+    #[command(name = hook::COMMAND, override_usage = "roster hook <HOST> <EVENT>")]
+    Hook {
+        /// A host, as in claude-code, then session-start, pre-tool or post-tool. Its JSON is read from stdin
+        #[arg(value_name = "HOST EVENT")]
+        words: Vec<OsString>,
+    },
     /// Check, lock and publish a policy file
     #[command(subcommand)]
     Policy(policy::Command),
@@ -79,6 +86,14 @@ enum Command {
 }
 
 pub fn main() -> ExitCode {
+    // Before the parser, which a hook has no time for, and whose errors a host would not understand.
+    let words: Vec<OsString> = std::env::args_os().skip(1).collect();
+    if let [command, rest @ ..] = &words[..]
+        && command == hook::COMMAND
+        && !rest.iter().any(|word| word == "--help" || word == "-h")
+    {
+        hook::run(rest);
+    }
     let Arguments { console, command } = Arguments::parse();
     match execute(command, console) {
         Ok(()) => ExitCode::SUCCESS,
@@ -94,6 +109,7 @@ fn execute(command: Command, console: Console) -> Result<()> {
         Command::Run { name, args } => shim::run(Home::locate()?, name, args),
         Command::Install { names } => background::work(&Home::locate()?, &names),
         Command::Bridge => block_on(remote::run()),
+        Command::Hook { words } => hook::run(&words),
         Command::Status => status::run(console),
         Command::Enroll(arguments) => block_on(enroll::run(arguments, console)),
         Command::Sync(arguments) => sync::run(arguments, console),

@@ -91,7 +91,7 @@ impl ConfigFile {
     }
 
     /// The files in which a plugin's manifest says that its entries are.
-    pub(super) fn parts(&self) -> Vec<Self> {
+    pub fn parts(&self) -> Vec<Self> {
         let is_manifest = self.scope == Scope::Plugin && self.path.ends_with("plugin.json");
         let document = is_manifest.then(|| self.document().ok()).flatten();
         let (Some(document), Some(root)) = (document, self.path.ancestors().nth(2)) else {

@@ -17,4 +17,5 @@ mod supervisor;
 #[cfg(test)]
 mod tests;
 
-pub use driver::{Note, notes, run};
+pub use driver::{Note, ThisMachine, notes, run, titles};
+pub use gate::{Readings, Rules, Surroundings};

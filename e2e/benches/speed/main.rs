@@ -1,6 +1,8 @@
 //! Roster beside its yardsticks, in one run. `scripts/bench` runs it.
 
 #[cfg(target_os = "linux")]
+mod hook;
+#[cfg(target_os = "linux")]
 mod relay;
 #[cfg(target_os = "linux")]
 mod revocation;
@@ -10,6 +12,7 @@ fn main() {
     {
         revocation::run();
         relay::run();
+        hook::run();
     }
 }
 

@@ -12,6 +12,7 @@ mod drift;
 mod enrolment;
 mod everything;
 mod exports;
+mod hooks;
 mod installs;
 mod launch;
 mod lock_delivery;

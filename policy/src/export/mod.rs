@@ -7,7 +7,8 @@ mod copilot;
 mod copilot_hooks;
 mod gemini;
 mod managed;
-mod stanza;
+#[doc(hidden)]
+pub mod stanza;
 
 use std::{fmt, str::FromStr};
 

@@ -7,6 +7,9 @@ const PATIENCE: u64 = 15;
 /// The same after a call, when checks run.
 const PATIENCE_FOR_CHECKS: u64 = 120;
 
+/// Ends a line for PowerShell.
+pub const KEEP_STATUS: &str = "; exit $LASTEXITCODE";
+
 const PRE: &str = "pre-tool";
 const POST: &str = "post-tool";
 const START: &str = "session-start";
@@ -63,7 +66,7 @@ pub fn events(host: &str) -> &'static [(&'static str, &'static str)] {
             ("post_run_command", POST),
             ("post_mcp_tool_use", POST),
         ],
-        "amazon-q" => &[
+        "amazon-q" | "kiro" => &[
             ("agentSpawn", START),
             ("preToolUse", PRE),
             ("postToolUse", POST),
@@ -103,8 +106,12 @@ fn entry(host: &str, event: &str, program: &str, system: &str) -> Value {
     let (command, seconds) = (command_line(host, event, program, system), patience(event));
     let mut hook = match host {
         "cursor" => json!({"command": command, "timeout": seconds, "failClosed": event == PRE}),
-        "windsurf" => json!({"command": command, "show_output": false}),
-        "amazon-q" => json!({"command": command, "timeout_ms": seconds * 1_000}),
+        // It goes by status alone, and PowerShell turns any failure's status into 1.
+        "windsurf" if system == "windows" => {
+            json!({"powershell": format!("{command}{KEEP_STATUS}"), "show_output": true})
+        }
+        "windsurf" => json!({"command": command, "show_output": true}),
+        "amazon-q" | "kiro" => json!({"command": command, "timeout_ms": seconds * 1_000}),
         "copilot" if system == "windows" => {
             json!({"type": "command", "powershell": command, "timeoutSec": seconds})
         }
@@ -116,7 +123,7 @@ fn entry(host: &str, event: &str, program: &str, system: &str) -> Value {
         hook["onFailure"] = json!("block");
     }
     match host {
-        "cursor" | "windsurf" | "amazon-q" | "copilot" => hook,
+        "cursor" | "windsurf" | "amazon-q" | "kiro" | "copilot" => hook,
         _ if event == START => json!({"hooks": [hook]}),
         _ => json!({"matcher": ".*", "hooks": [hook]}),
     }

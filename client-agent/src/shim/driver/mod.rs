@@ -5,6 +5,7 @@
 
 mod outlet;
 mod surroundings;
+mod titles;
 mod voice;
 
 use std::{
@@ -19,7 +20,8 @@ use mcp_roster_platform::{pipe, tree::Stopper};
 use mcp_roster_policy::{ServerName, limits};
 
 use outlet::{Outlet, Sink, Turn};
-use surroundings::ThisMachine;
+pub use surroundings::ThisMachine;
+pub use titles::titles;
 use voice::Voice;
 pub use voice::{Note, notes};
 
@@ -65,6 +67,8 @@ struct State {
     /// When the timer will next wake.
     alarm: Millis,
     finished: bool,
+    /// The `serverInfo` that has been saved.
+    info: String,
 }
 
 /// Which outlet the current thread may write to directly.
@@ -96,6 +100,7 @@ pub fn run(home: Home, name: ServerName, extra_args: Vec<OsString>) -> Result<()
         preparation: None,
         alarm: 0,
         finished: false,
+        info: String::new(),
     });
     let voice = Voice::new(&home, &name);
     let driver = Arc::new(Driver {
@@ -146,6 +151,11 @@ impl Driver {
         let mut turn = None;
         for action in state.shim.handle(event, clock::now()) {
             turn = self.perform(action, &mut state, direct).or(turn);
+        }
+        if let Some(info) = state.shim.server_info().filter(|info| *info != state.info) {
+            let info = info.to_owned();
+            state.info.clone_from(&info);
+            self.spawn(move |driver| titles::save(&driver.home, &driver.name, &info));
         }
         if state.finished || state.shim.deadline() < state.alarm {
             state.alarm = 0;

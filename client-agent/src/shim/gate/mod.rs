@@ -10,12 +10,12 @@ use std::{collections::HashMap, sync::Arc};
 
 use mcp_roster_policy::{Capability, Lock, Mode, OnChange, ServerName};
 
-use arguments::Rules;
+pub use arguments::Rules;
 pub use call::Clearance;
 use definitions::Definitions;
 #[cfg(test)]
 pub use paths::PathRule;
-pub use paths::Surroundings;
+pub use paths::{Readings, Surroundings};
 
 use super::{
     event::{Action, Actions},

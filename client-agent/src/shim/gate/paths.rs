@@ -83,27 +83,15 @@ impl PathRule {
             return Err("must be a plain path, with no backslash in it");
         }
         let written = collapse(path);
-        let mut real = vec![written.clone()];
-        if self.local {
-            let mut readings = vec![path.to_owned(), written.clone()];
-            readings.extend(
-                [written.nfc().collect(), written.nfd().collect()]
-                    .into_iter()
-                    .filter(|form: &String| *form != written),
-            );
-            let resolved = readings.iter().map(|reading| {
-                machine
-                    .resolve(Path::new(reading))
-                    .map(|real| collapse(&real.to_string_lossy()))
-            });
-            real = resolved
-                .collect::<Option<_>>()
-                .ok_or("leads through a loop of symlinks")?;
-        }
+        let real = match self.local {
+            true => real_readings(path, machine).ok_or("leads through a loop of symlinks")?,
+            false => vec![written.clone()],
+        };
         if real
             .iter()
             .chain([&written])
-            .any(|reading| self.denies(reading))
+            .flat_map(|reading| folded_forms(reading))
+            .any(|form| covers(&self.denied, &form))
         {
             return Err("is, or leads to, a path that is denied");
         }
@@ -117,32 +105,59 @@ impl PathRule {
             Err("is, or leads to, a path outside those that are allowed")
         }
     }
+}
 
-    /// What lies below a denied path is denied too.
-    fn denies(&self, path: &str) -> bool {
-        // Windows reads `.env.` and `.env::$DATA` as `.env`.
-        let trimmed: Vec<&str> = path
-            .split('/')
-            .map(|name| {
-                name.split(':')
-                    .next()
-                    .unwrap_or(name)
-                    .trim_end_matches(['.', ' '])
-            })
-            .collect();
-        let drive = path.get(..2).filter(|start| start.ends_with(':'));
-        let trimmed = drive
-            .into_iter()
-            .chain(trimmed.into_iter().skip(drive.iter().len()))
-            .collect::<Vec<_>>()
-            .join("/");
-        [fold(path), fold(&trimmed)].iter().any(|path| {
-            let mut ends = path
-                .match_indices('/')
-                .map(|(end, _)| end.max(1))
-                .chain([path.len()]);
-            ends.any(|end| self.denied.is_match(&path[..end]))
-        })
+/// Every reading of some paths on this machine, to hold against the globs of guards.
+pub struct Readings(Vec<String>);
+
+impl Readings {
+    /// A path through a loop of symlinks opens nothing, and is read only as it is written.
+    pub fn of(paths: &[PathBuf], machine: &dyn Surroundings) -> Self {
+        let readings = paths.iter().flat_map(|path| {
+            let path = path.to_string_lossy();
+            let real = real_readings(&path, machine).into_iter().flatten();
+            real.chain([collapse(&path)])
+        });
+        let mut forms: Vec<String> = readings.flat_map(|it| folded_forms(&it)).collect();
+        forms.sort_unstable();
+        forms.dedup();
+        Self(forms)
+    }
+
+    /// As `deny_paths` would have it. The error completes "the rule cannot be applied: ...".
+    pub fn fall_under(
+        &self,
+        patterns: &[Template],
+        machine: &dyn Surroundings,
+    ) -> Result<bool, String> {
+        let (place, mut globs) = (
+            Place {
+                machine,
+                local: true,
+            },
+            Vec::new(),
+        );
+        for pattern in patterns {
+            globs.extend(place.globs(pattern, true)?.iter().map(|glob| fold(glob)));
+        }
+        // Compiling costs more than all the rest, and most globs have a name that no path has.
+        globs.retain(|glob| {
+            let plain = glob.split(['[', '{']).next().unwrap_or_default();
+            let fits = |form: &String| plain.split(['*', '?', '/']).all(|name| form.contains(name));
+            self.0.iter().any(fits)
+        });
+        let globs = compile(&globs)?;
+        Ok(self.0.iter().any(|form| covers(&globs, form)))
+    }
+
+    pub fn enter_rosters_folder(&self, machine: &dyn Surroundings) -> bool {
+        let place = Place {
+            machine,
+            local: true,
+        };
+        let roots = place.spellings(&machine.roster_home().to_string_lossy());
+        let mut roots = roots.iter().map(|root| fold(root));
+        roots.any(|root| self.0.iter().any(|form| Path::new(form).starts_with(&root)))
     }
 }
 
@@ -236,6 +251,53 @@ impl Place<'_> {
     }
 }
 
+/// Where each reading of `path` leads. None for a loop.
+fn real_readings(path: &str, machine: &dyn Surroundings) -> Option<Vec<String>> {
+    let written = collapse(path);
+    let mut readings = vec![
+        path.to_owned(),
+        written.clone(),
+        written.nfc().collect(),
+        written.nfd().collect(),
+    ];
+    readings.dedup();
+    let resolved = readings.iter().map(|reading| {
+        let real = machine.resolve(Path::new(reading))?;
+        Some(collapse(&real.to_string_lossy()))
+    });
+    resolved.collect()
+}
+
+/// The forms in which `path` is held against denials.
+fn folded_forms(path: &str) -> [String; 2] {
+    // Windows reads `.env.` and `.env::$DATA` as `.env`.
+    let trimmed: Vec<&str> = path
+        .split('/')
+        .map(|name| {
+            name.split(':')
+                .next()
+                .unwrap_or(name)
+                .trim_end_matches(['.', ' '])
+        })
+        .collect();
+    let drive = path.get(..2).filter(|start| start.ends_with(':'));
+    let trimmed = drive
+        .into_iter()
+        .chain(trimmed.into_iter().skip(drive.iter().len()))
+        .collect::<Vec<_>>()
+        .join("/");
+    [fold(path), fold(&trimmed)]
+}
+
+/// What lies below a denied path is denied too.
+fn covers(denied: &GlobSet, path: &str) -> bool {
+    let mut ends = path
+        .match_indices('/')
+        .map(|(end, _)| end.max(1))
+        .chain([path.len()]);
+    ends.any(|end| denied.is_match(&path[..end]))
+}
+
 /// `path` with forward slashes, and without `.`, `..` or empty steps.
 fn collapse(path: &str) -> String {
     let path = if is_for_windows(path) {
@@ -268,6 +330,9 @@ fn is_for_windows(path: &str) -> bool {
 }
 
 fn fold(text: &str) -> String {
+    if text.is_ascii() {
+        return text.to_ascii_lowercase();
+    }
     text.to_uppercase().to_lowercase().nfc().collect()
 }
 

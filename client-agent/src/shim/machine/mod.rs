@@ -329,6 +329,11 @@ impl Shim {
         }
     }
 
+    /// The running server's `serverInfo`, as JSON text.
+    pub fn server_info(&self) -> Option<&str> {
+        self.serving()?.info.as_deref()
+    }
+
     /// What the server that takes new requests said of itself.
     fn serving(&self) -> Option<&Facts> {
         self.session
