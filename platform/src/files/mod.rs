@@ -6,9 +6,9 @@ mod native;
 
 use std::fs;
 use std::io::{self, Write};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
-use tempfile::TempPath;
+use tempfile::{NamedTempFile, TempPath};
 
 #[cfg(windows)]
 pub(crate) use native::wide_name;
@@ -21,13 +21,44 @@ pub fn create_private_dir(path: impl AsRef<Path>) -> io::Result<()> {
 
 /// Creates or replaces a file, atomically and durably. Its folder must exist.
 pub fn write_private(path: impl AsRef<Path>, content: &[u8]) -> io::Result<()> {
-    let path = path.as_ref();
-    let folder = folder_of(path);
-    let mut draft = write_draft(folder, content)?;
-    // Unlike `TempPath::persist`, this replaces a file that a reader has open on Windows too.
-    fs::rename(&draft, path)?;
-    draft.disable_cleanup(true);
-    native::sync_folder(folder)
+    let mut draft = Draft::new(path)?;
+    draft.write_all(content)?;
+    draft.commit()
+}
+
+/// What [`write_private`] does, for content that comes piece by piece. Dropping it leaves no trace.
+pub struct Draft {
+    file: NamedTempFile,
+    path: PathBuf,
+}
+
+impl Draft {
+    /// A draft of the file at `path`, whose folder must exist.
+    pub fn new(path: impl AsRef<Path>) -> io::Result<Self> {
+        let path = path.as_ref().to_owned();
+        let file = tempfile::Builder::new().make_in(folder_of(&path), native::create_new)?;
+        Ok(Self { file, path })
+    }
+
+    /// Creates or replaces the file.
+    pub fn commit(self) -> io::Result<()> {
+        self.file.as_file().sync_all()?;
+        let mut draft = self.file.into_temp_path();
+        // Unlike `TempPath::persist`, this replaces a file that a reader has open on Windows too.
+        fs::rename(&draft, &self.path)?;
+        draft.disable_cleanup(true);
+        native::sync_folder(folder_of(&self.path))
+    }
+}
+
+impl Write for Draft {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        self.file.as_file_mut().write(bytes)
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        Ok(())
+    }
 }
 
 /// Like [`write_private`], but never replaces. Answers `false` if the file existed.
