@@ -5,9 +5,9 @@ use std::fmt;
 use aws_lc_rs::signature::{Ed25519KeyPair, KeyPair};
 use base64::{Engine, engine::general_purpose::URL_SAFE_NO_PAD};
 use jsonwebtoken::{Algorithm, DecodingKey, EncodingKey, Header, Validation, errors::ErrorKind};
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Serialize, de::DeserializeOwned};
 
-use crate::Digest;
+use crate::{Digest, wire::Key};
 
 /// Keeps anything else that the registry's key may sign from passing as a lease.
 const TYPE: &str = "roster-lease+jwt";
@@ -63,7 +63,7 @@ pub struct PublicKey(String);
 #[non_exhaustive]
 pub struct KeyError;
 
-/// Whose leases a device accepts, as fixed at enrolment.
+/// Whose leases a device accepts: fixed at enrolment, and moved on only by endorsements.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Trust {
@@ -73,6 +73,9 @@ pub struct Trust {
     pub device: String,
     /// The registry's key.
     pub key: PublicKey,
+    /// The keys that led to it, oldest first and ending with it. Empty before any rotation.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub(crate) lineage: Vec<Key>,
 }
 
 /// A lease that passed [`Trust::verify`]. It may have expired since.
@@ -92,6 +95,11 @@ pub enum LeaseError {
     /// Another key signed it.
     #[error("the lease is signed by a foreign key, not by the key that this machine enrolled with")]
     ForeignKey,
+    /// A key signed it that has since endorsed a successor.
+    #[error(
+        "the lease is signed by a key that the registry has retired; if the registry was restored from a backup older than its newest key, enrol this machine again"
+    )]
+    RetiredKey,
     /// It was changed after it was signed.
     #[error("the lease was tampered with: its signature does not match")]
     Altered,
@@ -143,6 +151,11 @@ impl Lease {
     pub fn claimed_by(token: &str) -> Option<Self> {
         jsonwebtoken::dangerous::insecure_decode_claims(token).ok()
     }
+
+    /// The fingerprint of the key that `token` claims to be signed by, unchecked.
+    pub fn claimed_signer(token: &str) -> Option<Digest> {
+        jsonwebtoken::decode_header(token).ok()?.kid?.parse().ok()
+    }
 }
 
 impl SigningKey {
@@ -169,10 +182,14 @@ impl SigningKey {
 
     /// `lease` as an EdDSA JWT.
     pub fn sign(&self, lease: &Lease) -> Result<String, KeyError> {
+        self.sign_as(TYPE, lease)
+    }
+
+    pub(crate) fn sign_as(&self, kind: &str, claims: &impl Serialize) -> Result<String, KeyError> {
         let mut header = Header::new(Algorithm::EdDSA);
-        header.typ = Some(TYPE.to_owned());
+        header.typ = Some(kind.to_owned());
         header.kid = Some(self.public.fingerprint().to_string());
-        jsonwebtoken::encode(&header, lease, &self.secret).map_err(|_| KeyError)
+        jsonwebtoken::encode(&header, claims, &self.secret).map_err(|_| KeyError)
     }
 }
 
@@ -180,6 +197,32 @@ impl PublicKey {
     /// The digest of the key's text: its id in a lease, and its fingerprint in an invite.
     pub fn fingerprint(&self) -> Digest {
         Digest::of(&self.0)
+    }
+
+    /// The claims of `token`, if this key signed it as a JWT of type `kind`.
+    pub(crate) fn open<T: DeserializeOwned>(
+        &self,
+        kind: &str,
+        token: &str,
+    ) -> Result<T, LeaseError> {
+        let header = jsonwebtoken::decode_header(token).map_err(|_| LeaseError::Malformed)?;
+        if header.alg != Algorithm::EdDSA || header.typ.as_deref() != Some(kind) {
+            return Err(LeaseError::Malformed);
+        }
+        if header.kid != Some(self.fingerprint().to_string()) {
+            return Err(LeaseError::ForeignKey);
+        }
+        let key = DecodingKey::from_ed_components(&self.0).map_err(|_| LeaseError::ForeignKey)?;
+        let mut validation = Validation::new(Algorithm::EdDSA);
+        validation.validate_exp = false;
+        validation.required_spec_claims.clear();
+        let opened = jsonwebtoken::decode(token, &key, &validation);
+        opened
+            .map(|opened| opened.claims)
+            .map_err(|error| match error.kind() {
+                ErrorKind::InvalidSignature => LeaseError::Altered,
+                _ => LeaseError::Malformed,
+            })
     }
 }
 
@@ -190,11 +233,11 @@ impl Trust {
             registry: registry.to_owned(),
             device: device.to_owned(),
             key,
+            lineage: Vec::new(),
         }
     }
 
-    /// The one check of a lease, from the network or from the cache. `floor` is the highest
-    /// position accepted so far.
+    /// The check of a new lease. `floor` is the highest position accepted so far.
     ///
     /// Expiry is left to the moment of use: an expired lease still sets the floor.
     pub fn verify(
@@ -202,23 +245,38 @@ impl Trust {
         token: &str,
         floor: Option<Position>,
     ) -> Result<VerifiedLease, LeaseError> {
-        let header = jsonwebtoken::decode_header(token).map_err(|_| LeaseError::Malformed)?;
-        if header.alg != Algorithm::EdDSA || header.typ.as_deref() != Some(TYPE) {
-            return Err(LeaseError::Malformed);
+        match self.retired_signer(token) {
+            Some(_) => Err(LeaseError::RetiredKey),
+            None => self.check(&self.key, token, floor),
         }
-        if header.kid != Some(self.key.fingerprint().to_string()) {
-            return Err(LeaseError::ForeignKey);
-        }
-        let key =
-            DecodingKey::from_ed_components(&self.key.0).map_err(|_| LeaseError::ForeignKey)?;
-        let mut validation = Validation::new(Algorithm::EdDSA);
-        validation.validate_exp = false;
-        let claims: Lease = jsonwebtoken::decode(token, &key, &validation)
-            .map_err(|error| match error.kind() {
-                ErrorKind::InvalidSignature => LeaseError::Altered,
-                _ => LeaseError::Malformed,
-            })?
-            .claims;
+    }
+
+    /// The same check for a lease that was accepted earlier, whose key may have retired since.
+    pub fn reopen(
+        &self,
+        token: &str,
+        floor: Option<Position>,
+    ) -> Result<VerifiedLease, LeaseError> {
+        self.check(
+            self.retired_signer(token).unwrap_or(&self.key),
+            token,
+            floor,
+        )
+    }
+
+    fn retired_signer(&self, token: &str) -> Option<&PublicKey> {
+        let signer = Lease::claimed_signer(token)?;
+        let mut keys = self.lineage.iter().map(|key| &key.public_key);
+        keys.find(|key| **key != self.key && key.fingerprint() == signer)
+    }
+
+    fn check(
+        &self,
+        key: &PublicKey,
+        token: &str,
+        floor: Option<Position>,
+    ) -> Result<VerifiedLease, LeaseError> {
+        let claims: Lease = key.open(TYPE, token)?;
         if claims.registry != self.registry {
             return Err(LeaseError::OtherRegistry);
         }

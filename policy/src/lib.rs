@@ -18,6 +18,7 @@ mod model;
 mod name;
 mod read;
 mod span;
+mod succession;
 mod template;
 pub mod wire;
 
@@ -48,4 +49,5 @@ pub use model::{
 pub use name::{InvalidName, ProfileName, ServerName};
 pub use read::{Problem, Problems, Syntax, has_credential, is_literal_for};
 pub use span::{InvalidSpan, Span};
+pub use succession::CaStatement;
 pub use template::{Template, UnsetVariable};

@@ -103,10 +103,13 @@ pub struct Keys {
     pub keys: Vec<Key>,
     /// Its private CA in PEM form, if it has one.
     pub ca: Option<String>,
+    /// If a nonce was given: an EdDSA JWT in which the newest key vouches for `ca`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub ca_statement: Option<String>,
 }
 
 /// One signing key.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
 #[non_exhaustive]
 pub struct Key {
@@ -114,6 +117,9 @@ pub struct Key {
     pub id: String,
     /// The key.
     pub public_key: PublicKey,
+    /// An EdDSA JWT in which the key before names this one as its successor. The first has none.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub endorsement: Option<String>,
 }
 
 /// What to block. Give exactly one of `npm`, `pypi`, `oci` and `url`.
@@ -249,6 +255,7 @@ impl From<PublicKey> for Key {
         Self {
             id: public_key.fingerprint().to_string(),
             public_key,
+            endorsement: None,
         }
     }
 }

@@ -9,6 +9,7 @@ mod lock_files;
 mod locks;
 mod reading;
 mod refusals;
+mod succession;
 mod template;
 
 use mcp_roster_policy::{Policy, Syntax};
