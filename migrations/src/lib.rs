@@ -24,6 +24,11 @@ const STEPS: &[(&str, &str, &str)] = &[
         include_str!("../sqlite/0003_identity.sql"),
         include_str!("../postgres/0003_identity.sql"),
     ),
+    (
+        "operations",
+        include_str!("../sqlite/0004_operations.sql"),
+        include_str!("../postgres/0004_operations.sql"),
+    ),
 ];
 
 /// The steps for SQLite.

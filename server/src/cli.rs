@@ -8,11 +8,12 @@ use std::{
 use clap::{
     Args, CommandFactory, Parser, Subcommand, builder::BoolishValueParser, error::ErrorKind,
 };
-use mcp_roster_policy::Span;
+use mcp_roster_policy::{Digest, Span};
 
 use crate::{
     address::PublicUrl,
     auth::{Label, Role},
+    operations,
     store::Location,
     tls::Transport,
 };
@@ -21,12 +22,15 @@ use crate::{
 pub enum Command {
     Serve(Serve),
     AdminToken(Storage, AdminToken),
+    Operate(Storage, operations::Operation),
+    Health(Serve),
 }
 
 /// Where the registry keeps its state.
 pub struct Storage {
     pub data_dir: PathBuf,
     pub database: Location,
+    pub key_file: PathBuf,
 }
 
 /// How to serve.
@@ -35,6 +39,7 @@ pub struct Serve {
     pub listen: SocketAddr,
     pub public_url: Option<PublicUrl>,
     pub transport: Transport,
+    pub metrics_token: Option<Digest>,
 }
 
 /// The token to make.
@@ -93,6 +98,11 @@ struct Arguments {
     #[arg(env = "ROSTER_SERVER_DATABASE_URL", hide_env_values = true)]
     database_url: Option<String>,
 
+    /// The key that the database's keys are encrypted under, which replicas share [default: DIR/secret.key]
+    #[arg(long, value_name = "FILE", global = true)]
+    #[arg(env = "ROSTER_SERVER_KEY_FILE", hide_env_values = true)]
+    key_file: Option<PathBuf>,
+
     /// A PEM certificate chain to serve, reloaded when it changes [default: from the registry's own CA]
     #[arg(long, value_name = "FILE", requires = "tls_key")]
     #[arg(env = "ROSTER_SERVER_TLS_CERT", hide_env_values = true)]
@@ -113,6 +123,11 @@ struct Arguments {
     #[arg(env = "ROSTER_SERVER_PLAIN_HTTP", hide_env_values = true)]
     plain_http: bool,
 
+    /// A bearer token for /metrics to ask for [default: anyone may read them]
+    #[arg(long, value_name = "TOKEN")]
+    #[arg(env = "ROSTER_SERVER_METRICS_TOKEN", hide_env_values = true)]
+    metrics_token: Option<String>,
+
     #[command(subcommand)]
     operation: Option<Operation>,
 }
@@ -121,6 +136,10 @@ struct Arguments {
 enum Operation {
     /// Print a new token for a person; works while the registry runs
     AdminToken(AdminToken),
+    /// Exit with 0 if the registry that runs with the flags before this word is ready
+    Health,
+    #[command(flatten)]
+    Other(operations::Operation),
 }
 
 impl Arguments {
@@ -130,11 +149,21 @@ impl Arguments {
             None => Location::Sqlite(self.data_dir.join("roster.db")),
         };
         let storage = Storage {
+            key_file: (self.key_file).unwrap_or_else(|| self.data_dir.join("secret.key")),
             data_dir: self.data_dir,
             database,
         };
-        if let Some(Operation::AdminToken(options)) = self.operation {
-            return Ok(Command::AdminToken(storage, options));
+        let run = match self.operation {
+            Some(Operation::AdminToken(options)) => {
+                return Ok(Command::AdminToken(storage, options));
+            }
+            Some(Operation::Other(operation)) => return Ok(Command::Operate(storage, operation)),
+            Some(Operation::Health) => Command::Health,
+            None => Command::Serve,
+        };
+        let metrics_token = self.metrics_token.as_deref().map(str::trim);
+        if metrics_token == Some("") {
+            return Err("--metrics-token is empty; give a token, or leave it unset");
         }
         // Not clap's `conflicts_with`, which also counts ROSTER_SERVER_PLAIN_HTTP=false.
         let transport = match (self.tls_cert.zip(self.tls_key), self.plain_http) {
@@ -147,11 +176,12 @@ impl Arguments {
             (None, true) => Transport::Plain,
             (None, false) => Transport::OwnCa,
         };
-        Ok(Command::Serve(Serve {
+        Ok(run(Serve {
             storage,
             listen: self.listen,
             public_url: self.public_url.map(|url| url.parse()).transpose()?,
             transport,
+            metrics_token: metrics_token.map(Digest::of),
         }))
     }
 }

@@ -7,6 +7,11 @@ pub fn now() -> u64 {
     precisely().as_secs()
 }
 
+/// The current millisecond.
+pub fn millis() -> u64 {
+    precisely().as_millis() as u64
+}
+
 /// The time since 1970.
 #[expect(clippy::disallowed_methods, reason = "this is the clock module")]
 pub fn precisely() -> Duration {

@@ -10,6 +10,8 @@ mod distribution;
 mod identity;
 mod listener;
 mod logging;
+mod metrics;
+mod operations;
 mod publishing;
 mod random;
 mod serve;
@@ -30,6 +32,8 @@ async fn main() -> ExitCode {
                 .await
                 .inspect_err(|error| tracing::error!("{}", logging::causes(error)))
         }
+        Command::Operate(storage, operation) => return operations::run(&storage, operation).await,
+        Command::Health(options) => return operations::health::run(&options).await,
         Command::AdminToken(storage, options) => admin_token::run(&storage, &options)
             .await
             .inspect_err(|error| eprintln!("error: {}", logging::causes(error))),

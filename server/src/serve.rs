@@ -39,14 +39,21 @@ pub async fn run(options: Serve) -> anyhow::Result<()> {
 
     let (store, identity) = open(&options.storage).await?;
     let hosts = [public_url.host(), bound.ip().to_string()];
-    let tls = options.transport.start(identity.authority, hosts)?;
+    let (issuer, folder) = (identity.issuer.clone(), options.storage.data_dir.clone());
+    let starting = options
+        .transport
+        .start(store.clone(), issuer, folder, hosts);
+    let certificates = starting.await?;
+    let tls = certificates.acceptor()?;
+    store.listen(&options.storage.database);
     let distributor = Distributor::start(store.clone()).await?;
     let tasks = Tasks::default();
     let router = api::router(Arc::new(Registry {
         store: store.clone(),
         distributor,
         issuer: identity.issuer,
-        ca: tls.as_ref().and_then(|tls| tls.ca.clone()),
+        certificates,
+        metrics_token: options.metrics_token,
         public_url: public_url.clone(),
         tasks: tasks.clone(),
     }));
@@ -57,7 +64,7 @@ pub async fn run(options: Serve) -> anyhow::Result<()> {
     // Whoever started the registry may not be reading, which is no reason to stop.
     let _ = writeln!(std::io::stdout(), "listening on {url}");
     tokio::select! {
-        () = listener::accept(socket, tls.map(|tls| tls.acceptor), router, &tasks) => {}
+        () = listener::accept(socket, tls, router, &tasks) => {}
         () = stop => {}
     }
 
@@ -80,6 +87,6 @@ async fn open(storage: &Storage) -> anyhow::Result<(Store, Identity)> {
         .await
         .with_context(unusable)?;
     let store = Store::open_or_create(&storage.database).await?;
-    let identity = Identity::load_or_create(&store, folder).await?;
+    let identity = Identity::load_or_create(&store, storage).await?;
     Ok((store, identity))
 }

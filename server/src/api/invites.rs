@@ -33,11 +33,12 @@ async fn create_invite(
     State(registry): State<Shared>,
     Object(request): Object<InviteRequest>,
 ) -> Result<impl IntoResponse> {
+    let keyring = registry.issuer.latest().await?;
     let made = auth::create_invite(&registry.store, &admin, request).await?;
     let invite = Invite::new(
         &registry.public_url.to_string(),
-        registry.issuer.key.public().fingerprint(),
-        registry.ca.as_ref().map(Digest::of),
+        keyring.key.public().fingerprint(),
+        registry.certificates.ca().map(Digest::of),
         &made.secret,
     );
     let mut response = InviteResponse::default();

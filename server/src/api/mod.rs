@@ -13,6 +13,7 @@ mod extract;
 mod health;
 mod invites;
 mod keys;
+mod metrics;
 mod page;
 mod policy;
 mod problem;
@@ -27,22 +28,22 @@ mod sync;
 use std::sync::Arc;
 
 use axum::{Router, middleware};
+use mcp_roster_policy::Digest;
 use utoipa_axum::router::OpenApiRouter;
 
 use crate::{
-    address::PublicUrl,
-    distribution::{Distributor, Issuer},
-    store::Store,
-    tasks::Tasks,
+    address::PublicUrl, distribution::Distributor, identity::Issuer, store::Store, tasks::Tasks,
+    tls::Certificates,
 };
 
 /// All that handlers share.
 pub struct Registry {
     pub store: Store,
     pub distributor: Arc<Distributor>,
-    pub issuer: Issuer,
-    /// The private CA that machines must trust, in PEM form.
-    pub ca: Option<String>,
+    pub issuer: Arc<Issuer>,
+    pub certificates: Arc<Certificates>,
+    /// The digest of the token that `/metrics` asks for.
+    pub metrics_token: Option<Digest>,
     pub public_url: PublicUrl,
     pub tasks: Tasks,
 }
@@ -60,6 +61,7 @@ pub fn router(registry: Shared) -> Router {
             refused_writes::record,
         ))
         .layer(middleware::from_fn(request_log::record))
+        .layer(middleware::from_fn(metrics::count))
         .with_state(registry)
 }
 
@@ -79,5 +81,6 @@ fn routes() -> Routes {
         .merge(blobs::routes())
         .merge(keys::routes())
         .merge(health::routes())
+        .merge(metrics::routes())
         .merge(docs::routes())
 }

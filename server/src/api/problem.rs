@@ -157,6 +157,12 @@ impl From<StoreError> for Refusal {
                 )
                 .because(error)
             }
+            StoreError::Suspended => {
+                let detail = "the registry's database has been restored from a backup, so it signs no lease and \
+                              publishes only blocks until an admin has reviewed the policy and run \
+                              `roster-server recover`";
+                Self::new(StatusCode::SERVICE_UNAVAILABLE, "suspended", detail)
+            }
             StoreError::Unexpected(_) => Self::internal(error),
         }
     }

@@ -22,7 +22,7 @@ pub async fn record(mut request: Request, next: Next) -> Response {
     let response = next.run(request).await;
 
     let route = route.as_ref().map(MatchedPath::as_str);
-    let is_probe = matches!(route, Some("/healthz" | "/readyz"));
+    let is_probe = matches!(route, Some("/healthz" | "/readyz" | "/metrics"));
     let refusal = response.extensions().get::<Logged>();
     macro_rules! log {
         ($level:ident) => {

@@ -50,9 +50,16 @@ async fn sync(
     State(registry): State<Shared>,
     Query(query): Query<SyncQuery>,
 ) -> Result<Response> {
+    let mut device = device.record().clone();
+    if let Some(have) = &query.have {
+        (registry.distributor)
+            .check_claim(&registry.issuer, &mut device, have)
+            .await?;
+    }
     let request = SyncRequest {
-        device: device.record(),
+        device: &device,
         held: query.have.as_deref().and_then(Lease::claimed_by),
+        signer: query.have.as_deref().and_then(Lease::claimed_signer),
         wait: Duration::from_secs(query.wait.unwrap_or(0)),
     };
     let stop = registry.tasks.stopping();

@@ -1,5 +1,6 @@
 //! Keeps the current revision in memory, in step with the database, for devices to sync from.
 
+mod ahead;
 mod blobs;
 mod press;
 mod shelf;
@@ -10,19 +11,19 @@ use std::{sync::Arc, time::Duration};
 
 use tokio::{
     sync::{Mutex, MutexGuard, watch},
-    time::{Instant, sleep},
+    time::Instant,
 };
 
 use press::Press;
 pub use snapshot::{Blob, Snapshot};
-pub use sync::{Issuer, SyncError, SyncRequest};
+pub use sync::{SyncError, SyncRequest};
 
 use crate::{
     clock,
     store::{Head, Result, Store, patiently},
 };
 
-/// How often the database is asked whether another process has published.
+/// How often the database is asked whether another process has published, if it does not say so.
 const POLL: Duration = Duration::from_millis(500);
 /// How long memory is believed after the database last agreed with it.
 const BELIEVED_FOR: Duration = Duration::from_secs(5);
@@ -99,7 +100,7 @@ impl Distributor {
         let mut was_reachable = true;
         let mut last = (clock::precisely(), Instant::now());
         loop {
-            sleep(POLL).await;
+            self.store.news(POLL).await;
             let outcome = self.latest().await;
             match &outcome {
                 Err(error) if was_reachable => tracing::error!(%error, "lost the database"),

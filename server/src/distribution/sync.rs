@@ -2,29 +2,26 @@
 
 use std::{pin::pin, time::Duration};
 
-use mcp_roster_policy::{Digest, KeyError, Lease, Position, SigningKey, Subject};
+use mcp_roster_policy::{Digest, KeyError, Lease, Position, Subject};
 use tokio::time::{Instant, sleep};
 
 use super::{Distributor, Snapshot};
 use crate::{
     clock,
+    identity::Issuer,
     store::{Device, StoreError},
 };
 
 const LONGEST_WAIT: Duration = Duration::from_secs(60);
 const LONGEST_YOUTH: u64 = 3_600;
 
-/// Who signs leases.
-pub struct Issuer {
-    pub registry: String,
-    pub key: SigningKey,
-}
-
 /// One device's question.
 pub struct SyncRequest<'a> {
     pub device: &'a Device,
     /// What its lease claims, unchecked.
     pub held: Option<Lease>,
+    /// The key that its lease claims, unchecked.
+    pub signer: Option<Digest>,
     /// How long it will wait for a new one.
     pub wait: Duration,
 }
@@ -47,10 +44,13 @@ impl Distributor {
         // Subscribe first, or a publish between the read and the wait would be missed.
         let mut state = self.state.subscribe();
         let held = request.held.as_ref();
-        let can_answer = state
-            .borrow()
-            .believed()
-            .is_some_and(|snapshot| !held.is_some_and(|held| is_ahead(held, snapshot)));
+        let believed = state.borrow().believed().cloned();
+        let can_answer = match believed {
+            Some(snapshot) if !held.is_some_and(|held| is_ahead(held, &snapshot)) => {
+                issuer.is_current(snapshot.head, request.signer).await
+            }
+            _ => false,
+        };
         if !can_answer {
             self.latest().await.map_err(SyncError::Store)?;
         }
@@ -60,12 +60,18 @@ impl Distributor {
             let now = clock::precisely();
             let snapshot = state.borrow_and_update().believed().cloned();
             let snapshot = snapshot.ok_or_else(unconfirmed)?;
+            if snapshot.head.suspended_ms.is_some() {
+                return Err(SyncError::Store(StoreError::Suspended));
+            }
+            let keyring = issuer.at(snapshot.head).await.map_err(SyncError::Store)?;
+            // Replacing a retired key's lease at once is what moves a machine off that key.
+            let held = held.filter(|_| request.signer == Some(keyring.key.public().fingerprint()));
             let subject = Subject::from(request.device);
             let policy = self.press.digest(&snapshot, &subject, now.as_secs()).await;
             let policy = policy.map_err(SyncError::Store)?;
             let due = issuer.lease(request.device, &snapshot, policy, now.as_secs());
             let Some(renew_at) = held.and_then(|held| young_until(held, &due)) else {
-                return issuer.key.sign(&due).map(Some).map_err(SyncError::Key);
+                return keyring.key.sign(&due).map(Some).map_err(SyncError::Key);
             };
             let wait_left = deadline.saturating_duration_since(Instant::now());
             if wait_left.is_zero() {

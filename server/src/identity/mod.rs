@@ -1,80 +1,71 @@
 //! The registry's id and keys: made on the first start, and loaded on every one.
 
 mod key_file;
+mod keyring;
 
-use std::{fs, path::Path};
+use std::{fs, path::Path, sync::Arc};
 
 use anyhow::Context;
 use mcp_roster_platform::files;
-use mcp_roster_policy::SigningKey;
+
+pub use key_file::KeyFile;
+pub use keyring::{Issuer, Keyring, add_ca, add_signing_key};
 
 use crate::{
     auth::{self, Actor, Role},
-    clock,
-    distribution::Issuer,
-    random,
-    store::{Store, StoredKey, Write},
-    tls::Authority,
+    cli::Storage,
+    clock, random,
+    store::{Store, Write},
 };
-use key_file::KeyFile;
 
-const KEY_FILE: &str = "secret.key";
 const SIGNING: &str = "signing";
 const CA: &str = "ca";
 
 /// What makes this registry the one that its machines enrolled with.
 pub struct Identity {
-    pub issuer: Issuer,
-    pub authority: Authority,
+    pub issuer: Arc<Issuer>,
 }
 
 impl Identity {
-    /// Founds the registry if the database holds none, and brings `folder/ca.pem` up to date.
-    pub async fn load_or_create(store: &Store, folder: &Path) -> anyhow::Result<Self> {
+    /// Founds the registry if the database holds none, and brings `ca.pem` up to date.
+    pub async fn load_or_create(store: &Store, storage: &Storage) -> anyhow::Result<Self> {
         let mut write = store.write().await?;
         let registry = match write.registry_id().await? {
             Some(registry) => registry,
-            None => found(&mut write, folder).await?,
+            None => found(&mut write, storage).await?,
         };
-        let (signing, ca) = (
-            write.newest_key(SIGNING).await?,
-            write.newest_key(CA).await?,
-        );
+        let keys = write.keys().await?;
         write.commit().await?;
 
-        let key_file = KeyFile::read(&folder.join(KEY_FILE))?;
-        let key = SigningKey::from_pkcs8(&key_file.open(SIGNING, &signing.sealed)?)?;
-        let authority = Authority::new(&registry, ca.public, &key_file.open(CA, &ca.sealed)?)?;
-        let ca_file = folder.join("ca.pem");
-        if fs::read_to_string(&ca_file).ok().as_deref() != Some(authority.certificate()) {
-            save(&ca_file, authority.certificate())?;
-        }
+        let key_file = Arc::new(KeyFile::read(&storage.key_file)?);
+        let keyring = Keyring::open(&registry, &keys, &key_file)?;
+        save_ca(&storage.data_dir, keyring.authority.certificate())?;
         Ok(Self {
-            issuer: Issuer { registry, key },
-            authority,
+            issuer: Arc::new(Issuer::new(registry, store.clone(), key_file)),
         })
     }
 }
 
+/// Brings `folder/ca.pem` up to date.
+pub fn save_ca(folder: &Path, certificate: &str) -> anyhow::Result<()> {
+    let file = folder.join("ca.pem");
+    if fs::read_to_string(&file).ok().as_deref() == Some(certificate) {
+        return Ok(());
+    }
+    save(&file, certificate)
+}
+
 /// Files are saved before the commit, so that no database ever lacks them. After an interruption,
 /// the next start founds the registry afresh.
-async fn found(write: &mut Write, folder: &Path) -> anyhow::Result<String> {
-    let key_file = KeyFile::read_or_create(&folder.join(KEY_FILE))?;
+async fn found(write: &mut Write, storage: &Storage) -> anyhow::Result<String> {
+    let (key_file, folder) = (
+        KeyFile::read_or_create(&storage.key_file)?,
+        &storage.data_dir,
+    );
     let (registry, founder, now) = (random::id("reg"), Actor::operator(), clock::now());
     write.add_registry(&registry, &founder.person, now).await?;
-
-    let signing_key = SigningKey::generate()?;
-    let fingerprint = SigningKey::from_pkcs8(&signing_key)?.public().fingerprint();
-    let (certificate, ca_key) = Authority::generate(&registry, now)?;
-    for (purpose, public, private) in [
-        (SIGNING, fingerprint.to_string(), signing_key),
-        (CA, certificate, ca_key),
-    ] {
-        let sealed = key_file.seal(purpose, &private)?;
-        write
-            .add_key(purpose, &StoredKey { public, sealed }, now)
-            .await?;
-    }
+    add_signing_key(write, &key_file, None, now).await?;
+    add_ca(write, &key_file, &registry, now).await?;
 
     let token =
         auth::issue_admin_token(write, &founder, &founder.person, Role::Admin, None).await?;

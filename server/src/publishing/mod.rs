@@ -51,6 +51,9 @@ pub async fn publish(
     let turn = distributor.turn().await;
     // No process can commit while `write` is open, so this stays the head.
     let current = turn.latest().await?;
+    if current.head.suspended_ms.is_some() && !matches!(edit, Edit::AddBlock(_)) {
+        write.check_editable().await?;
+    }
     let (action, part) = (edit.action(), edit.part());
     let version = match &part {
         Some(part) => {

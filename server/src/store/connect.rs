@@ -17,7 +17,7 @@ use sqlx::{
 use tokio::time::timeout;
 use url::{Url, form_urlencoded};
 
-use super::Store;
+use super::{Store, Write};
 
 const CONNECTIONS: u32 = 10;
 const FIRST_CONNECTION: Duration = Duration::from_secs(15);
@@ -26,9 +26,13 @@ const ACQUIRE: Duration = Duration::from_secs(3);
 const SQLITE_SESSION: &str = "PRAGMA busy_timeout = 30000; PRAGMA journal_mode = WAL; \
                               PRAGMA synchronous = FULL; PRAGMA fullfsync = ON";
 /// The timeouts keep a replica that hangs with the lock from stopping the others for good. The
-/// lock's number is "roster" in ASCII.
+/// lock's number is "roster" in ASCII. The notification goes out only with the commit, which must be
+/// on disk before it is acknowledged, whatever the database's default.
 const POSTGRES_LOCK: &str = "SET LOCAL lock_timeout = '30s'; \
                              SET LOCAL idle_in_transaction_session_timeout = '120s'; \
+                             SELECT set_config('synchronous_commit', 'on', true) \
+                             WHERE current_setting('synchronous_commit') = 'off'; \
+                             NOTIFY roster; \
                              SELECT pg_advisory_xact_lock(125823003944306)";
 
 /// Where a database is. It prints without credentials.
@@ -44,17 +48,22 @@ pub(super) enum Engine {
 }
 
 impl Store {
-    /// Opens the database, making SQLite's file if need be.
+    /// Opens the database and brings its schema up to date, making SQLite's file if need be.
     pub async fn open_or_create(location: &Location) -> anyhow::Result<Self> {
-        if let Location::Sqlite(path) = location {
-            // SQLite would make it readable to all. Its log files take this one's mode.
-            files::create_private(path, b"").with_context(|| format!("cannot make {location}"))?;
-        }
-        Self::connect(location).await
+        location.create()?;
+        Self::connect(location).await?.migrated(location).await
     }
 
-    /// Opens the database, or answers `None` if SQLite's file does not exist.
+    /// The same, but answers `None` if SQLite's file does not exist.
     pub async fn open(location: &Location) -> anyhow::Result<Option<Self>> {
+        match Self::open_as_is(location).await? {
+            Some(store) => store.migrated(location).await.map(Some),
+            None => Ok(None),
+        }
+    }
+
+    /// The same, but leaves the schema alone: an older release may still be serving from it.
+    pub async fn open_as_is(location: &Location) -> anyhow::Result<Option<Self>> {
         match location {
             Location::Sqlite(path) if matches!(path.try_exists(), Ok(false)) => Ok(None),
             _ => Self::connect(location).await.map(Some),
@@ -80,19 +89,31 @@ impl Store {
                     .connect_lazy(&url)?,
                 engine,
                 writers: Default::default(),
+                notified: Default::default(),
             };
-            store.migrate().await.map(|()| store)
+            anyhow::Ok(store)
         };
         open.await
             .with_context(|| format!("cannot open {location}"))
     }
 
     /// All steps commit together under the write lock, so an interrupted upgrade leaves no trace.
-    async fn migrate(&self) -> anyhow::Result<()> {
-        let mut migrator = self.engine.migrator();
-        migrator.set_locking(false);
-        let mut write = self.write().await?;
-        match migrator.run(&mut write.transaction).await {
+    async fn migrated(self, location: &Location) -> anyhow::Result<Self> {
+        let upgrade = async {
+            let mut write = self.write().await?;
+            write.upgrade(self.engine).await?;
+            anyhow::Ok(write.commit().await?)
+        };
+        (upgrade.await).with_context(|| format!("cannot open {location}"))?;
+        Ok(self)
+    }
+}
+
+impl Write {
+    /// Takes the schema from whatever version it has to the newest.
+    pub(super) async fn upgrade(&mut self, engine: Engine) -> anyhow::Result<()> {
+        let migrator = engine.migrator();
+        match migrator.run(&mut self.transaction).await {
             Err(MigrateError::VersionMissing(version)) => bail!(
                 "a newer roster-server has upgraded it to schema version {version}, and this one ({}) \
                  knows only up to {}; run the newer one",
@@ -101,7 +122,18 @@ impl Store {
             ),
             outcome => outcome?,
         }
-        Ok(write.commit().await?)
+        Ok(())
+    }
+}
+
+impl Location {
+    /// Makes SQLite's file if there is none.
+    pub fn create(&self) -> anyhow::Result<()> {
+        if let Self::Sqlite(path) = self {
+            // SQLite would make it readable to all. Its log files take this one's mode.
+            files::create_private(path, b"").with_context(|| format!("cannot make {self}"))?;
+        }
+        Ok(())
     }
 }
 
@@ -129,11 +161,14 @@ impl Engine {
         Ok(())
     }
 
-    fn migrator(self) -> Migrator {
-        match self {
+    pub(super) fn migrator(self) -> Migrator {
+        let mut migrator = match self {
             Self::Sqlite => mcp_roster_migrations::sqlite(),
             Self::Postgres => mcp_roster_migrations::postgres(),
-        }
+        };
+        // It runs under the write lock.
+        migrator.set_locking(false);
+        migrator
     }
 }
 

@@ -2,30 +2,40 @@
 //!
 //! Reads are methods of [`Store`]. Changes are methods of [`Write`], which holds the one lock.
 
+mod aftermath;
 mod audit;
 mod connect;
 mod devices;
 mod entries;
+mod keys;
 mod locks;
+mod notifications;
 mod registry;
 mod revisions;
+mod schema;
+mod suspension;
 mod tokens;
+mod transfer;
 
 use std::{sync::Arc, time::Duration};
 
 use serde::{Serialize, de::DeserializeOwned};
 use sqlx::{Any, AnyPool, Transaction, error::ErrorKind};
 use tokio::{
-    sync::{Mutex, OwnedMutexGuard},
+    sync::{Mutex, Notify, OwnedMutexGuard},
     time::timeout,
 };
 
+pub use aftermath::{Aftermath, MOST_LOST_WRITES};
 pub use audit::{AuditEvent, AuditStart};
 pub use connect::Location;
 pub use devices::{Membership, NewDevice};
-pub use registry::{Head, StoredKey};
+pub use keys::StoredKey;
+pub use registry::Head;
 pub use revisions::{Delta, Form, RevisionRecord};
+pub use suspension::{Credential, LostWrite, Suspension};
 pub use tokens::{Device, Holder, TokenRecord};
+pub use transfer::{Cell, Overview};
 
 use connect::Engine;
 
@@ -42,6 +52,7 @@ pub struct Store {
     engine: Engine,
     /// Writers wait here rather than in the database, where each would hold a connection.
     writers: Arc<Mutex<()>>,
+    notified: Arc<Notify>,
 }
 
 /// A transaction that holds the write lock of every process on this database. Dropping it rolls back.
@@ -59,6 +70,9 @@ pub enum StoreError {
     /// Trying again will not help.
     #[error("the database holds something unexpected: {0}")]
     Unexpected(String),
+    /// Nothing will help until an operator has run `recover`.
+    #[error("the registry is suspended")]
+    Suspended,
 }
 
 pub type Result<T, E = StoreError> = std::result::Result<T, E>;

@@ -1,32 +1,34 @@
-//! The registry's own row, and its keys.
+//! The registry's own row.
 
 use sqlx::{query, query_as, query_scalar};
 
-use super::{Result, RevisionRecord, Store, Write, promptly, signed};
+use super::{Result, RevisionRecord, Store, Write, promptly};
 
 /// How far the database has come.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub struct Head {
     pub epoch: u64,
     pub revision: u64,
-}
-
-/// A key as the database holds it.
-pub struct StoredKey {
-    /// A CA's certificate, or a signing key's fingerprint.
-    pub public: String,
-    /// The private half, encrypted.
-    pub sealed: String,
+    /// How many keys there have been.
+    pub keys: u64,
+    /// Since when leases are suspended.
+    pub suspended_ms: Option<u64>,
 }
 
 impl Store {
     /// Cheap enough to poll.
     pub async fn head(&self) -> Result<Head> {
-        let read = query_as("SELECT epoch, revision FROM registry").fetch_one(&self.pool);
-        let (epoch, revision): (i64, i64) = promptly(read).await?;
+        let read = query_as(
+            "SELECT epoch, revision, (SELECT COUNT(*) FROM keys), since_ms
+             FROM registry LEFT JOIN suspension ON TRUE",
+        );
+        let (epoch, revision, keys, since_ms): (i64, i64, i64, Option<i64>) =
+            promptly(read.fetch_one(&self.pool)).await?;
         Ok(Head {
             epoch: epoch.cast_unsigned(),
             revision: revision.cast_unsigned(),
+            keys: keys.cast_unsigned(),
+            suspended_ms: since_ms.map(i64::cast_unsigned),
         })
     }
 }
@@ -51,29 +53,5 @@ impl Write {
             summary: "the empty policy".to_owned(),
         };
         self.add_revision(&record, &Default::default()).await
-    }
-
-    pub async fn add_key(&mut self, purpose: &str, key: &StoredKey, now: u64) -> Result<()> {
-        query(
-            "INSERT INTO keys (purpose, serial, public, sealed, created_at)
-             SELECT $1, COALESCE(MAX(serial), 0) + 1, $2, $3, $4 FROM keys WHERE purpose = $1",
-        )
-        .bind(purpose)
-        .bind(&key.public)
-        .bind(&key.sealed)
-        .bind(signed(now))
-        .execute(&mut *self.transaction)
-        .await?;
-        Ok(())
-    }
-
-    pub async fn newest_key(&mut self, purpose: &str) -> Result<StoredKey> {
-        let (public, sealed) = query_as(
-            "SELECT public, sealed FROM keys WHERE purpose = $1 ORDER BY serial DESC LIMIT 1",
-        )
-        .bind(purpose)
-        .fetch_one(&mut *self.transaction)
-        .await?;
-        Ok(StoredKey { public, sealed })
     }
 }

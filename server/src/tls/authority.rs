@@ -1,6 +1,6 @@
 //! The registry's own certificate authority.
 
-use std::{collections::BTreeSet, ops::Range};
+use std::{collections::BTreeSet, ops::Range, sync::Arc};
 
 use rcgen::{
     BasicConstraints, CertificateParams, DistinguishedName, DnType, ExtendedKeyUsagePurpose, IsCa,
@@ -25,7 +25,7 @@ pub struct Authority {
 
 /// Issues the server's certificate, again and again. Each has a new key that is never stored.
 pub struct Leaves {
-    authority: Authority,
+    authority: Arc<Authority>,
     hosts: BTreeSet<String>,
     keep_during: Range<u64>,
 }
@@ -50,11 +50,13 @@ impl Authority {
     pub fn certificate(&self) -> &str {
         &self.certificate
     }
+}
 
+impl Leaves {
     /// A source of certificates for `hosts` and loopback.
-    pub fn leaves(self, hosts: impl IntoIterator<Item = String>) -> Leaves {
-        Leaves {
-            authority: self,
+    pub fn new(authority: Arc<Authority>, hosts: impl IntoIterator<Item = String>) -> Self {
+        Self {
+            authority,
             hosts: hosts
                 .into_iter()
                 .chain(LOOPBACK.map(String::from))
@@ -62,9 +64,19 @@ impl Authority {
             keep_during: 0..0,
         }
     }
-}
 
-impl Leaves {
+    /// The issuer's certificate in PEM form.
+    pub fn ca(&self) -> &str {
+        self.authority.certificate()
+    }
+
+    /// Issues from `authority` from now on. If it is another, the last certificate is due.
+    pub fn follow(&mut self, authority: &Arc<Authority>) {
+        if authority.certificate() != self.ca() {
+            (self.authority, self.keep_during) = (authority.clone(), 0..0);
+        }
+    }
+
     /// A new certificate, if the last is past half its life or the clock has gone back before it.
     pub fn renewed(&mut self, now: u64) -> anyhow::Result<Option<CertifiedKey>> {
         if self.keep_during.contains(&now) {
@@ -117,9 +129,8 @@ mod tests {
     fn the_leaf_is_renewed_long_before_it_runs_out() {
         let start = 1_800_000_000;
         let (certificate, key) = Authority::generate("reg_1", start).unwrap();
-        let mut leaves = Authority::new("reg_1", certificate, &key)
-            .unwrap()
-            .leaves([]);
+        let authority = Authority::new("reg_1", certificate, &key).unwrap();
+        let mut leaves = Leaves::new(Arc::new(authority), []);
         let renewals = [0, 100, 200, 201, 0].map(|day| leaves.renewed(start + day * DAY).unwrap());
         assert_eq!(
             renewals.map(|leaf| leaf.is_some()),

@@ -49,16 +49,33 @@ impl Pair {
     }
 }
 
-/// The text of a CA file, once it is known to be fit to publish.
-pub fn read_ca(path: &Path) -> anyhow::Result<String> {
-    let text = readable(path, fs::read_to_string(path))?;
-    ensure!(
-        !text.contains("PRIVATE KEY"),
-        "{} holds a private key, and --tls-ca is published; give the certificate alone",
-        path.display()
-    );
-    certificates(path, text.as_bytes())?;
-    Ok(text)
+/// The file of the private CA behind the chain.
+pub struct Ca {
+    path: PathBuf,
+    seen: Option<Option<Digest>>,
+}
+
+impl Ca {
+    pub fn new(path: PathBuf) -> Self {
+        Self { path, seen: None }
+    }
+
+    /// Its text, if it differs from last time and is fit to publish. A bad one fails only once.
+    pub fn changed(&mut self) -> anyhow::Result<Option<String>> {
+        let text = fs::read_to_string(&self.path);
+        let seen = text.as_ref().ok().map(Digest::of);
+        if self.seen.replace(seen) == Some(seen) {
+            return Ok(None);
+        }
+        let text = readable(&self.path, text)?;
+        ensure!(
+            !text.contains("PRIVATE KEY"),
+            "{} holds a private key, and --tls-ca is published; give the certificate alone",
+            self.path.display()
+        );
+        certificates(&self.path, text.as_bytes())?;
+        Ok(Some(text))
+    }
 }
 
 fn readable<T>(path: &Path, content: io::Result<T>) -> anyhow::Result<T> {

@@ -18,15 +18,20 @@ macro_rules! on_both_engines {
 }
 
 mod audit;
+mod backups;
 mod devices;
 mod exports;
 mod harness;
 mod history;
 mod http;
 mod locks;
+mod metrics;
 mod operations;
 mod policy;
+mod recovery;
+mod replicas;
 mod roles;
+mod rotation;
 mod spec;
 mod startup;
 mod sync;

@@ -24,6 +24,7 @@ const TABLE: &[(&str, Callers)] = &[
     ("GET /", ANYONE),
     ("GET /docs", ANYONE),
     ("GET /healthz", ANYONE),
+    ("GET /metrics", ANYONE),
     ("GET /openapi.json", ANYONE),
     ("GET /readyz", ANYONE),
     ("GET /v1/audit", READERS),

@@ -124,21 +124,6 @@ async fn a_replica_never_answers_a_device_with_an_older_revision(engine: Engine)
             assert_eq!(remote.caller.get(&path).await.status, 200);
         }
     }
-
-    // A database that has really gone back is believed over the device.
-    let ahead = device.lease().await;
-    registry
-        .site
-        .execute("UPDATE registry SET revision = 5")
-        .await;
-    assert_eq!(registry.get("/readyz").await.status, 200);
-    assert_eq!(
-        device
-            .claims(&device.sync(ahead.token(), 0).await)
-            .position
-            .revision,
-        5
-    );
 }
 
 async fn only_recent_blobs_are_kept(engine: Engine) {

@@ -109,7 +109,7 @@ fn complete(operation: &mut Value) {
         (
             "503",
             guarded || declares("503"),
-            "The database is unavailable; see `Retry-After`",
+            "The database is unavailable, or the registry is suspended; see `Retry-After`",
         ),
     ];
     for (status, _, description) in errors.into_iter().filter(|(_, applies, _)| *applies) {

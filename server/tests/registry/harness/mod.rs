@@ -1,10 +1,11 @@
 //! A registry in one line: `Registry::start(engine).await`.
 
 mod client;
+mod operator;
 mod postgres;
 mod process;
 
-use std::{ffi::OsStr, fs, ops::Deref, path::PathBuf, process::Command, time::Duration};
+use std::{fs, ops::Deref, path::PathBuf, process::Command, time::Duration};
 
 use serde_json::{Value, json};
 use sqlx::{AnyConnection, AssertSqlSafe, Connection, Executor};
@@ -70,8 +71,8 @@ impl Site {
             .env("HOME", self.folder.path())
             .env("ROSTER_SERVER_LISTEN", "127.0.0.1:0")
             .current_dir(self.folder.path())
-            .args(arguments)
-            .args([OsStr::new("--data-dir"), self.file("").as_os_str()]);
+            .env("ROSTER_SERVER_DATA_DIR", self.file(""))
+            .args(arguments);
         if let Some(postgres) = &self.postgres {
             command.env("ROSTER_SERVER_DATABASE_URL", postgres.url());
         }
