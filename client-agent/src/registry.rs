@@ -54,7 +54,7 @@ impl Registry {
     }
 
     /// Accepts any certificate, so it carries no token. It is for fetching the public keys, which
-    /// the caller then checks against an invite's fingerprints.
+    /// the caller then checks against a key that it trusts.
     pub fn unverified(address: &str) -> Result<Self> {
         Self::build(address, None, |builder| {
             builder.tls_danger_accept_invalid_certs(true)
@@ -150,6 +150,19 @@ impl Answer {
     pub fn json<T: DeserializeOwned>(&self) -> Result<T, Fault> {
         serde_json::from_slice(&self.body)
             .map_err(|_| Fault::Network("the answer is not a Roster registry's; a proxy or a sign-in page may be in the way".to_owned()))
+    }
+}
+
+impl Fault {
+    /// Whether the TLS handshake failed over the other end's certificate.
+    pub fn is_distrust(&self) -> bool {
+        // The libraries keep this error's type to themselves.
+        matches!(self, Self::Network(cause) if cause.contains("certificate"))
+    }
+
+    /// Whether the registry says that it signs nothing until an admin has run `recover`.
+    pub fn is_suspension(&self) -> bool {
+        matches!(self, Self::Status { problem: Some(problem), .. } if problem.kind == "urn:roster:problem:suspended")
     }
 }
 

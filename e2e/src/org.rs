@@ -2,20 +2,23 @@
 
 use std::{
     io::{BufRead, BufReader},
+    path::Path,
+    process::Command,
     thread,
 };
 
 use serde_json::{Value, json};
 use tempfile::TempDir;
 
-use crate::{Admin, Clock, Front, Laptop, Process, tools, watched::Watched};
+use crate::{Admin, Clock, Finished, Front, Laptop, Process, tools, watched::Watched};
 
 pub struct Org {
     pub admin: Admin,
     pub registry: Process,
     front: Option<Front>,
     clock: Option<Clock>,
-    _folder: TempDir,
+    database: Option<String>,
+    folder: TempDir,
 }
 
 /// By default, laptops reach the registry directly over HTTPS, and the time is real.
@@ -24,6 +27,7 @@ pub struct OrgBuilder {
     fronted: bool,
     driven: bool,
     settings: Option<Value>,
+    database: Option<String>,
 }
 
 impl Org {
@@ -59,6 +63,51 @@ impl Org {
         }
     }
 
+    /// Where the registry runs. Its data folder is `data` in there.
+    pub fn folder(&self) -> &Path {
+        self.folder.path()
+    }
+
+    /// Runs `roster-server` as an operator would, beside the one that serves.
+    #[track_caller]
+    pub fn operate(&self, args: &[&str]) -> Finished {
+        self.spawn(&[args, &["--data-dir", "data"]].concat())
+            .finish()
+    }
+
+    /// Replaces the registry's CA, and has the admin trust the new one.
+    pub fn rotate_ca(&mut self) {
+        let renewals = self.registry.log().matches("a new certificate").count();
+        self.operate(&["rotate-ca"]).exits(0);
+        self.registry.wait_for_log("a new certificate", renewals);
+        self.admin = Admin::new(&self.admin.url, &self.folder().join("data"));
+    }
+
+    /// Puts a registry with these arguments at the same address.
+    pub fn restart(&mut self, args: &[&str]) {
+        self.registry.handle().kill();
+        self.registry.handle().wait_for_exit();
+        let (_, address) = self.admin.url.split_once("://").unwrap();
+        self.registry = self.spawn(&[args, &["--listen", address]].concat());
+        announced_url(&mut self.registry);
+    }
+
+    /// Another process on the same database, and an admin who talks to it.
+    pub fn replica(&self) -> (Process, Admin) {
+        let mut replica = self.spawn(&["--listen", "127.0.0.1:0", "--data-dir", "data"]);
+        let admin = Admin::new(&announced_url(&mut replica), &self.folder().join("data"));
+        (replica, admin)
+    }
+
+    fn spawn(&self, args: &[&str]) -> Process {
+        let mut command = server_command(self.folder(), self.database.as_deref());
+        self.clock
+            .iter()
+            .for_each(|clock| clock.drive(&mut command));
+        command.args(args);
+        Process::spawn(command)
+    }
+
     pub fn front(&self) -> &Front {
         self.front.as_ref().expect("build the org `with_front`")
     }
@@ -78,6 +127,12 @@ impl OrgBuilder {
 
     pub fn with_clock(mut self) -> Self {
         self.driven = true;
+        self
+    }
+
+    /// The registry's `--database-url`.
+    pub fn database(mut self, url: &str) -> Self {
+        self.database = Some(url.to_owned());
         self
     }
 
@@ -103,7 +158,7 @@ impl OrgBuilder {
         let folder = TempDir::with_prefix("roster-org-").unwrap();
         let front = self.fronted.then(Front::start);
         let clock = self.driven.then(|| Clock::new(folder.path()));
-        let mut command = tools::isolated(&tools::roster_server(), folder.path());
+        let mut command = server_command(folder.path(), self.database.as_deref());
         command.args(["--listen", "127.0.0.1:0", "--data-dir", "data"]);
         if let Some(front) = &front {
             command.args(["--plain-http", "--public-url", front.url()]);
@@ -122,9 +177,16 @@ impl OrgBuilder {
             registry,
             front,
             clock,
-            _folder: folder,
+            database: self.database,
+            folder,
         }
     }
+}
+
+fn server_command(folder: &Path, database: Option<&str>) -> Command {
+    let mut command = tools::isolated(&tools::roster_server(), folder);
+    command.envs(database.map(|url| ("ROSTER_SERVER_DATABASE_URL", url)));
+    command
 }
 
 fn announced_url(registry: &mut Process) -> String {

@@ -32,7 +32,7 @@ pub async fn run(arguments: Arguments, console: Console) -> Result<()> {
     };
     let (invite, home) = (parse(&invite)?, Home::locate()?);
     if let Ok(device) = Device::load(&home)
-        && device.trust.key.fingerprint() != invite.key
+        && !device.trust.descends_from(invite.key)
     {
         console.confirm(format_args!(
             "This machine follows another registry, at {}, and would leave it",

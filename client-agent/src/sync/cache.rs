@@ -23,7 +23,7 @@ pub fn load(home: &Home, trust: &Trust, floor: Option<Position>) -> Result<Optio
     let blob = bytes.split_off(memchr::memchr(b'\n', &bytes).map_or(0, |end| end + 1));
     let token = str::from_utf8(&bytes).map_err(|_| LeaseError::Malformed);
     let policy =
-        token.and_then(|token| VerifiedPolicy::new(trust.verify(token.trim_end(), floor)?, blob));
+        token.and_then(|token| VerifiedPolicy::new(trust.reopen(token.trim_end(), floor)?, blob));
     policy.map(Some).map_err(Error::failure)
 }
 

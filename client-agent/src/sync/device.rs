@@ -35,6 +35,12 @@ impl Device {
         }
     }
 
+    /// Whether `other` is this enrolment, though perhaps with another key or CA.
+    pub fn is_same_enrolment(&self, other: &Self) -> bool {
+        (&self.url, &self.trust.device, &self.token)
+            == (&other.url, &other.trust.device, &other.token)
+    }
+
     pub fn registry(&self) -> Result<Registry> {
         Registry::new(&self.url, self.ca.as_deref(), Some(&self.token))
     }

@@ -3,11 +3,11 @@
 use mcp_roster_platform::system;
 use mcp_roster_policy::{
     Digest, Invite, Trust,
-    wire::{EnrollRequest, EnrollResponse, Keys},
+    wire::{EnrollRequest, EnrollResponse},
 };
 use reqwest::Method;
 
-use super::Device;
+use super::{Device, keys::Offer};
 use crate::{
     error::{Error, Result},
     home::{self, Home},
@@ -28,39 +28,17 @@ pub async fn enroll(home: &Home, invite: &Invite) -> Result<Device> {
         .hint("check the network and any proxy, then try again"),
         Fault::Status { .. } => Error::failure(format_args!("cannot enrol: {fault}")),
     };
-    let anonymous = match invite.ca {
-        Some(_) => Registry::unverified(&invite.url)?,
-        None => Registry::new(&invite.url, None, None)?,
-    };
-    let keys: Keys = registry::json(anonymous.request(Method::GET, "v1/keys"))
-        .await
-        .map_err(failed)?;
-    let foreign = |what: &str| {
-        Error::failure(format_args!("the registry at {} has a foreign {what}, not the one in the invite, so nothing was sent to it", invite.url))
-            .hint("ask your admin for a new invite")
-    };
-    let key = keys
-        .keys
-        .into_iter()
-        .map(|key| key.public_key)
-        .find(|key| key.fingerprint() == invite.key);
-    let key = key.ok_or_else(|| foreign("signing key"))?;
-    let pinned = |digest| {
-        keys.ca
-            .filter(|pem| Digest::of(pem) == digest)
-            .ok_or_else(|| foreign("CA"))
-    };
-    let ca = invite.ca.map(pinned).transpose()?;
-
+    let (mut trust, ca) = recognise(&invite.url, invite.key, invite.ca, &failed).await?;
     let registry = Registry::new(&invite.url, ca.as_deref(), Some(&invite.secret))?;
     let request = registry
         .request(Method::POST, "v1/enroll")
         .json(&introduction());
     let answer: EnrollResponse = registry::json(request).await.map_err(failed)?;
+    trust.device = answer.device;
     let device = Device {
         url: registry.address().to_owned(),
         ca,
-        trust: Trust::new(&keys.registry, &answer.device, key),
+        trust,
         token: answer.token,
         user: answer.user,
         groups: answer.groups,
@@ -71,6 +49,32 @@ pub async fn enroll(home: &Home, invite: &Invite) -> Result<Device> {
         let _ = std::fs::remove_file(stale);
     }
     Ok(device)
+}
+
+/// The present key and private CA of the registry at `url`, if they are the ones with these
+/// fingerprints or have succeeded them.
+async fn recognise(
+    url: &str,
+    key: Digest,
+    ca: Option<Digest>,
+    failed: &impl Fn(Fault) -> Error,
+) -> Result<(Trust, Option<String>)> {
+    let offer = Offer::fetch(&Registry::unverified(url)?)
+        .await
+        .map_err(failed)?;
+    let foreign = |what: &str| {
+        Error::failure(format_args!("the registry at {url} has a foreign {what}, not the one in the invite, so nothing was sent to it"))
+            .hint("ask your admin for a new invite")
+    };
+    let trust = Trust::anchored(&offer.keys, key).ok_or_else(|| foreign("signing key"))?;
+    let has_succeeded = (offer.ca_statement(&trust)).is_some_and(|word| word.history.contains(&ca));
+    match ca {
+        _ if has_succeeded || offer.keys.ca.as_ref().map(Digest::of) == ca => {
+            Ok((trust, offer.keys.ca))
+        }
+        None => Ok((trust, None)),
+        Some(_) => Err(foreign("CA")),
+    }
 }
 
 fn introduction() -> EnrollRequest {

@@ -2,7 +2,7 @@
 
 use std::{sync::Arc, time::Duration};
 
-use mcp_roster_policy::{LeaseError, Position, Trust, VerifiedPolicy, limits, wire::SyncResponse};
+use mcp_roster_policy::{LeaseError, Position, VerifiedPolicy, limits, wire::SyncResponse};
 use reqwest::{Method, StatusCode};
 
 use crate::{
@@ -10,18 +10,28 @@ use crate::{
     registry::{self, Fault, PATIENCE, POLICY_PATIENCE, Registry},
 };
 
-use super::schedule::{GRACE, POLL};
+use super::{
+    Device,
+    keys::Offer,
+    schedule::{GRACE, POLL},
+};
 
 /// Everything that one sync needs, so that it can run while the replica changes.
 pub struct Fetch {
     pub registry: Registry,
-    pub trust: Trust,
+    pub device: Device,
     pub held: Option<Arc<VerifiedPolicy>>,
     pub floor: Option<Position>,
 }
 
-/// A new lease with its policy, or none if the one held still stands.
-pub type Outcome = Result<Option<VerifiedPolicy>, Setback>;
+pub type Outcome = Result<Fetched, Setback>;
+
+pub struct Fetched {
+    /// A new lease with its policy, or none if the one held still stands.
+    pub policy: Option<VerifiedPolicy>,
+    /// The enrolment, if the registry's key or CA has been succeeded by another.
+    pub renewed: Option<Device>,
+}
 
 #[derive(Debug)]
 pub enum Setback {
@@ -30,7 +40,41 @@ pub enum Setback {
 }
 
 impl Fetch {
-    pub async fn run(self, long_poll: bool) -> Outcome {
+    /// An unknown key or certificate gets the keys refreshed, once.
+    pub async fn run(mut self, long_poll: bool) -> Outcome {
+        let (policy, renewed) = match self.attempt(long_poll).await {
+            Ok(policy) => (policy, None),
+            Err(setback) => {
+                let device = self.refreshed(&setback).await;
+                let device = device.filter(|device| *device != self.device);
+                let registry = device.as_ref().and_then(|device| device.registry().ok());
+                (self.device, self.registry) = device.zip(registry).ok_or(setback)?;
+                (self.attempt(false).await?, Some(self.device))
+            }
+        };
+        Ok(Fetched { policy, renewed })
+    }
+
+    /// The enrolment with the registry's present key and CA, if they may be what `setback` is about.
+    async fn refreshed(&self, setback: &Setback) -> Option<Device> {
+        let needs_ca = match setback {
+            Setback::Refused(LeaseError::ForeignKey) => false,
+            Setback::Unreachable(fault) if fault.is_distrust() => true,
+            _ => return None,
+        };
+        let mut device = self.device.clone();
+        let offer = Offer::fetch(&Registry::unverified(&device.url).ok()?)
+            .await
+            .ok()?;
+        device.trust = device.trust.follow(&offer.keys)?;
+        if needs_ca {
+            offer.ca_statement(&device.trust)?;
+            device.ca = offer.keys.ca;
+        }
+        Some(device)
+    }
+
+    async fn attempt(&self, long_poll: bool) -> Result<Option<VerifiedPolicy>, Setback> {
         let mut request = self
             .registry
             .request(Method::GET, "v1/sync")
@@ -54,11 +98,13 @@ impl Fetch {
             return Ok(None);
         }
         let lease = self
+            .device
             .trust
             .verify(&answer.json::<SyncResponse>()?.lease, self.floor)?;
         let digest = lease.claims().policy;
         let blob = match self
             .held
+            .as_ref()
             .filter(|held| held.lease().claims().policy == digest)
         {
             Some(held) => held.as_bytes().to_vec(),

@@ -6,6 +6,9 @@ use serde::{Deserialize, Serialize};
 
 use crate::clock::Millis;
 
+/// Why a registry suspends leases, and what ends it.
+pub const SUSPENDED: &str = "it was restored from a backup, and waits for an admin to review the policy and run `roster-server recover`";
+
 /// Times are on the wall clock.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default)]
@@ -29,6 +32,9 @@ pub struct Failure {
     pub cause: String,
     /// The registry answered, and its answer failed verification.
     pub refused: bool,
+    /// The registry answered that it has suspended leases.
+    #[serde(default)]
+    pub suspended: bool,
     pub retry_at: Millis,
 }
 

@@ -5,11 +5,11 @@ use std::{fs, path::PathBuf, sync::Arc};
 use mcp_roster_policy::{Digest, Lock, limits};
 use reqwest::Method;
 
-use super::Device;
+use super::{Device, Replica};
 use crate::{
     error::{Error, Result},
     home::{self, Home},
-    registry::{self, POLICY_PATIENCE},
+    registry::{self, Fault, POLICY_PATIENCE, Registry},
 };
 
 /// The lock of that digest, from the cache or else from the registry. It blocks, so it is not for
@@ -64,11 +64,19 @@ fn download(home: &Home, digest: Digest) -> Result<Vec<u8>> {
         ))
         .hint("check the network or VPN; `roster sync --install` tries again now")
     };
-    let request = registry
-        .request(Method::GET, &format!("v1/blobs/{digest}"))
-        .timeout(POLICY_PATIENCE);
+    let fetch = |registry: &Registry| {
+        let request = registry.request(Method::GET, &format!("v1/blobs/{digest}"));
+        registry::exchange(request.timeout(POLICY_PATIENCE), limits::POLICY_BYTES)
+    };
     let runtime = crate::runtime()?;
-    let answer = runtime.block_on(registry::exchange(request, limits::POLICY_BYTES));
+    let mut answer = runtime.block_on(fetch(&registry));
+    // A long poll's connection can outlive the CA, so this may be the first to meet the new one.
+    if answer.as_ref().is_err_and(Fault::is_distrust)
+        && runtime.block_on(Replica::load(home).sync()).is_ok()
+        && let Ok(renewed) = Device::load(home).and_then(|device| device.registry())
+    {
+        answer = runtime.block_on(fetch(&renewed));
+    }
     // A name look-up that timed out may still be running.
     runtime.shutdown_background();
     match answer {

@@ -10,6 +10,7 @@ mod fetch;
 mod follow;
 mod grant;
 mod journal;
+mod keys;
 pub mod locks;
 mod replica;
 mod schedule;

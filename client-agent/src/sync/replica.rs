@@ -9,8 +9,8 @@ use mcp_roster_policy::VerifiedPolicy;
 
 use super::{
     Device, Standing, cache,
-    fetch::{Fetch, Outcome, Setback},
-    journal::{Claim, Failure, Journal},
+    fetch::{Fetch, Fetched, Outcome, Setback},
+    journal::{Claim, Failure, Journal, SUSPENDED},
     schedule::{self, GRACE, POLL, Role, Step},
 };
 use crate::{
@@ -28,6 +28,8 @@ pub struct Replica {
     standing: Standing,
     /// The journal as last read or written, to tell another process's news from our own stale file.
     journal_on_disk: Option<Journal>,
+    /// The same for the enrolment, whose newer key stays in force if it cannot be saved.
+    device_on_disk: Result<Device>,
     registry: Option<Registry>,
 }
 
@@ -36,6 +38,7 @@ impl Replica {
         let standing = standing_of(home, Device::load(home));
         let mut replica = Self {
             home: home.clone(),
+            device_on_disk: standing.device.clone(),
             standing,
             journal_on_disk: None,
             registry: None,
@@ -65,6 +68,10 @@ impl Replica {
                 failure.cause
             ))
             .hint("tell your admin; nothing was changed")),
+            (Some(failure), _) if failure.suspended => Err(Error::failure(format_args!(
+                "the registry at {url} has suspended leases: {SUSPENDED}"
+            ))
+            .hint("tell your admin; `roster status` says how long the cached policy holds")),
             (Some(failure), _) => Err(Error::failure(format_args!(
                 "the registry at {url} is unreachable: {}",
                 failure.cause
@@ -92,11 +99,17 @@ impl Replica {
     /// Takes in what other processes wrote. True if the machine has enrolled anew.
     pub(super) fn reload(&mut self) -> bool {
         let device = Device::load(&self.home);
-        let reenrolled = device != self.standing.device;
+        let reenrolled = match (&device, &self.standing.device) {
+            (Ok(saved), Ok(held)) => !saved.is_same_enrolment(held),
+            (saved, held) => saved != held,
+        };
         if reenrolled {
-            self.standing = standing_of(&self.home, device);
+            self.standing = standing_of(&self.home, device.clone());
             (self.journal_on_disk, self.registry) = (None, None);
+        } else if device != self.device_on_disk {
+            (self.standing.device, self.registry) = (device.clone(), None);
         }
+        self.device_on_disk = device;
         let Ok(trust) = self
             .standing
             .device
@@ -118,7 +131,7 @@ impl Replica {
                 .as_ref()
                 .filter(|token| Some(*token) != self.standing.journal.newest_lease.as_ref());
             if let Some(lease) =
-                newest.and_then(|token| trust.verify(token, self.standing.floor).ok())
+                newest.and_then(|token| trust.reopen(token, self.standing.floor).ok())
             {
                 self.standing.floor = Some(lease.claims().position);
             }
@@ -153,7 +166,7 @@ impl Replica {
             self.registry = Some(registry.clone());
             Ok(Fetch {
                 registry,
-                trust: device.trust,
+                device,
                 held: self.standing.policy.clone(),
                 floor: self.standing.floor,
             })
@@ -201,7 +214,7 @@ impl Replica {
             return;
         }
         let now = clock::now().wall;
-        match outcome {
+        match outcome.and_then(|fetched| self.take_in(fetched)) {
             Ok(fetched) => {
                 // Another process may have accepted a later lease while this one was on its way.
                 if let Some(policy) = fetched
@@ -223,6 +236,33 @@ impl Replica {
         self.save_journal();
     }
 
+    /// Moves on to a renewed key or CA, unless another process has meanwhile moved further.
+    fn take_in(&mut self, fetched: Fetched) -> Result<Option<VerifiedPolicy>, Setback> {
+        let Ok(device) = &mut self.standing.device else {
+            return Ok(None);
+        };
+        let held = device.trust.key.fingerprint();
+        if let Some(renewed) = fetched.renewed.filter(|it| it.trust.descends_from(held)) {
+            (device.trust, device.ca) = (renewed.trust, renewed.ca);
+            self.registry = None;
+        }
+        if let Some(policy) = &fetched.policy {
+            device.trust.verify(policy.lease().token(), None)?;
+        }
+        Ok(fetched.policy)
+    }
+
+    /// Before the cache, or no other process could open a lease under the new key.
+    fn save_device(&mut self) -> Result<()> {
+        if let Ok(device) = &self.standing.device
+            && self.standing.device != self.device_on_disk
+        {
+            home::write_record(&self.home.device(), device)?;
+            self.device_on_disk = Ok(device.clone());
+        }
+        Ok(())
+    }
+
     fn is_news(&self, policy: &VerifiedPolicy) -> bool {
         let order = |policy: &VerifiedPolicy| {
             (
@@ -239,6 +279,10 @@ impl Replica {
     }
 
     fn save_cache(&mut self) {
+        if let Err(error) = self.save_device() {
+            self.standing.disk_fault = Some(error.message);
+            return;
+        }
         let Some(policy) = self
             .standing
             .policy
@@ -290,6 +334,7 @@ fn failure(earlier: Option<Failure>, setback: Setback, now: Millis) -> Failure {
     let (since, count) = earlier.map_or((now, 1), |failure| {
         (failure.since.min(now), failure.count.saturating_add(1))
     });
+    let suspended = matches!(&setback, Setback::Unreachable(fault) if fault.is_suspension());
     let (cause, refused, retry_after) = match setback {
         Setback::Refused(error) => (error.to_string(), true, None),
         Setback::Unreachable(ref fault @ Fault::Status { retry_after, .. }) => {
@@ -303,6 +348,7 @@ fn failure(earlier: Option<Failure>, setback: Setback, now: Millis) -> Failure {
         count,
         cause,
         refused,
+        suspended,
         retry_at: now + schedule::backoff(count, retry_after, fastrand::f64()),
     }
 }

@@ -220,6 +220,7 @@ mod tests {
             count: 1,
             cause: String::new(),
             refused: false,
+            suspended: false,
             retry_at: START + 2 * SECOND,
         });
         assert!(!poll_proves_current(&standing, START + SECOND));

@@ -6,7 +6,10 @@ use mcp_roster_policy::{
     Denial, Entitlement, Explanation, Hit, Launch, Position, ServerName, VerifiedPolicy,
 };
 
-use super::{Device, Grant, grant, journal::Journal};
+use super::{
+    Device, Grant, grant,
+    journal::{Journal, SUSPENDED},
+};
 use crate::{
     clock::{Millis, SECOND, date},
     error::{Error, Result},
@@ -194,8 +197,12 @@ impl Standing {
                     device.url
                 ),
             });
+        let remedy = match &self.journal.failure {
+            Some(failure) if failure.suspended => "tell your admin",
+            _ => "check the network or VPN",
+        };
         Error::failure(format_args!("{lack}, and {trouble}"))
-            .hint("check the network or VPN; servers start by themselves once a sync succeeds, and `roster sync` tries one now")
+            .hint(format_args!("{remedy}; servers start by themselves once a sync succeeds, and `roster sync` tries one now"))
     }
 
     fn trouble(&self, device: &Device) -> Option<String> {
@@ -203,6 +210,8 @@ impl Standing {
         let (url, since, cause) = (&device.url, date(failure.since), &failure.cause);
         Some(if failure.refused {
             format!("answers from the registry at {url} have been refused since {since}: {cause}")
+        } else if failure.suspended {
+            format!("the registry at {url} has suspended leases since {since}: {SUSPENDED}")
         } else {
             format!("the registry at {url} has been unreachable since {since}: {cause}")
         })

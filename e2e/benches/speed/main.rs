@@ -5,12 +5,15 @@ mod hook;
 #[cfg(target_os = "linux")]
 mod relay;
 #[cfg(target_os = "linux")]
+mod replicas;
+#[cfg(target_os = "linux")]
 mod revocation;
 
 fn main() {
     #[cfg(target_os = "linux")]
     {
         revocation::run();
+        replicas::run();
         relay::run();
         hook::run();
     }

@@ -61,7 +61,7 @@ fn changed_lock_brings_a_new_process_and_the_old_copy_is_pruned() {
     assert!(kept.len() == 1 && kept != first, "{kept:?}");
 }
 
-fn locked_policy(instructions: &str) -> Value {
+pub fn locked_policy(instructions: &str) -> Value {
     let entry = stub::entry(&[]);
     let pin = json!({"command": entry["command"], "version": entry["version"]});
     let tools = stub::TOOLS.map(|name| {

@@ -22,6 +22,7 @@ mod outages;
 mod permissions;
 mod policy_files;
 mod remote;
+mod rotation;
 mod sign_in;
 mod state_folder;
 mod store;
