@@ -1,16 +1,25 @@
 //! Rewrites hosts' files so that their servers run through the shim, in a way that can be undone.
+//!
+//! [`Adoption::file`] decides on each entry of a file and adds the changes to a [`Plan`].
+//! [`Plan::preview`] shows them, [`Plan::apply`] makes them, and [`undo`] reverses them.
 
-// Until the commands that use it are in place.
-#![allow(dead_code, unused_imports)]
-
+mod add;
+mod adoption;
+mod agent;
+mod body;
+mod decision;
 mod diff;
 mod document;
 mod file;
+mod fit;
 mod journal;
+pub mod needs;
 mod plan;
 mod step;
 #[cfg(test)]
 mod tests;
 
+pub use adoption::Adoption;
+pub use decision::{Action, Decision, Survey};
 pub use document::Edit;
 pub use plan::{Change, Outcome, Plan, read, undo};

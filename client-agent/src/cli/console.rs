@@ -47,6 +47,11 @@ impl Console {
         }
     }
 
+    /// Whether `--yes` was given.
+    pub fn is_agreed(self) -> bool {
+        self.yes
+    }
+
     pub fn fail(self, error: &Error) {
         self.complain("error", error);
     }

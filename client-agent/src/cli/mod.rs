@@ -1,6 +1,7 @@
 //! The command line.
 
 mod admin;
+mod adopt;
 mod audit;
 mod auth;
 mod block;
@@ -69,6 +70,8 @@ enum Command {
         #[arg(value_name = "HOST EVENT")]
         words: Vec<OsString>,
     },
+    /// Make your AI tools run their servers through Roster, in a way that can be undone
+    Adopt(adopt::Arguments),
     /// Check, lock and publish a policy file
     #[command(subcommand)]
     Policy(policy::Command),
@@ -116,6 +119,7 @@ fn execute(command: Command, console: Console) -> Result<()> {
         Command::Explain(arguments) => block_on(explain::run(arguments, console)),
         Command::Auth(arguments) => block_on(auth::run(arguments, console)),
         Command::Scan(arguments) => block_on(scan::run(arguments, console)),
+        Command::Adopt(arguments) => block_on(adopt::run(arguments, console)),
         Command::Policy(command) => policy::run(command, console),
         Command::Admin(command) => block_on(admin::run(command, console)),
         Command::Review(command) => block_on(review::run(command, console)),

@@ -12,6 +12,8 @@ use std::{collections::VecDeque, ops::Range, path::Path};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
+use crate::hosts::Format;
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Syntax {
@@ -71,8 +73,8 @@ enum Parsed<'a> {
 
 impl Syntax {
     pub fn of(file: &Path) -> Self {
-        match file.extension() {
-            Some(extension) if extension.eq_ignore_ascii_case("toml") => Self::Toml,
+        match Format::of(file) {
+            Format::Toml => Self::Toml,
             _ => Self::Json,
         }
     }
