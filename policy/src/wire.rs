@@ -39,6 +39,14 @@ pub struct InviteRequest {
     )]
     #[cfg_attr(feature = "openapi", schema(value_type = Option<Lifetime>))]
     pub expires_in: Option<Span>,
+    /// For CI: each device stops working this long after it enrols, and is then deleted.
+    #[serde(
+        default,
+        deserialize_with = "span_or_seconds",
+        skip_serializing_if = "Option::is_none"
+    )]
+    #[cfg_attr(feature = "openapi", schema(value_type = Option<Lifetime>))]
+    pub ephemeral: Option<Span>,
 }
 
 /// A new invite.
@@ -46,13 +54,15 @@ pub struct InviteRequest {
 #[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
 #[non_exhaustive]
 pub struct InviteResponse {
+    /// The id by which to regroup or revoke it.
+    pub id: String,
     /// The string to pass to `roster enroll`. It is shown once.
     pub invite: String,
     /// When it expires, in RFC 3339 form.
     pub expires_at: String,
 }
 
-/// What a machine says of itself. The registry records it and decides nothing by it.
+/// What a machine says of itself. The registry records it and grants nothing by it.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
 #[serde(default)]
@@ -66,6 +76,9 @@ pub struct EnrollRequest {
     pub system: Option<String>,
     /// The agent's version.
     pub agent_version: Option<String>,
+    /// On a managed machine, a hash that names the machine and the account.
+    #[cfg_attr(feature = "openapi", schema(value_type = Option<String>))]
+    pub machine: Option<crate::Digest>,
 }
 
 /// A new device.
@@ -81,6 +94,8 @@ pub struct EnrollResponse {
     pub user: Option<String>,
     /// The groups that the invite fixed.
     pub groups: Vec<String>,
+    /// When a short-lived device ends, in RFC 3339 form.
+    pub expires_at: Option<String>,
 }
 
 /// A new lease.
@@ -272,7 +287,10 @@ enum Lifetime {
     Text(String),
 }
 
-fn span_or_seconds<'de, D: serde::Deserializer<'de>>(input: D) -> Result<Option<Span>, D::Error> {
+/// For `deserialize_with`: a length of time as text, or as a number of seconds.
+pub fn span_or_seconds<'de, D: serde::Deserializer<'de>>(
+    input: D,
+) -> Result<Option<Span>, D::Error> {
     let text = Option::<Lifetime>::deserialize(input)?.map(|lifetime| match lifetime {
         Lifetime::Seconds(seconds) => format!("{seconds}s"),
         Lifetime::Text(text) => text,

@@ -9,6 +9,7 @@ use tokio::time::timeout;
 use crate::{
     address::PublicUrl,
     api::{self, Registry},
+    auth,
     cli::{Serve, Storage},
     distribution::Distributor,
     identity::Identity,
@@ -47,6 +48,7 @@ pub async fn run(options: Serve) -> anyhow::Result<()> {
     let tls = certificates.acceptor()?;
     store.listen(&options.storage.database);
     let distributor = Distributor::start(store.clone()).await?;
+    tokio::spawn(auth::sweep_devices(store.clone()));
     let tasks = Tasks::default();
     let router = api::router(Arc::new(Registry {
         store: store.clone(),

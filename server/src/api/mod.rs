@@ -5,6 +5,8 @@ mod blobs;
 mod blocks;
 mod body;
 mod conditional;
+mod credentials;
+mod devices;
 mod docs;
 mod enroll;
 mod explain;
@@ -24,6 +26,7 @@ mod revisions;
 mod servers;
 mod spec;
 mod sync;
+mod tokens;
 
 use std::sync::Arc;
 
@@ -74,7 +77,9 @@ fn routes() -> Routes {
         .merge(explain::routes())
         .merge(export::routes())
         .merge(revisions::routes())
+        .merge(tokens::routes())
         .merge(invites::routes())
+        .merge(devices::routes())
         .merge(audit::routes())
         .merge(enroll::routes())
         .merge(sync::routes())

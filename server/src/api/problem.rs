@@ -262,6 +262,42 @@ impl From<AuthError> for Refusal {
                     remedy(kind)
                 ),
             ),
+            AuthError::Revoked { kind } => unauthorized(
+                "revoked-token",
+                format!("the {} was revoked; {}", noun(kind), remedy(kind)),
+            ),
+            AuthError::Unconfirmed => unauthorized(
+                "unconfirmed-person",
+                "the identity provider has not vouched for you lately; sign in again with \
+                 `roster enroll --sso` or `roster admin login --sso`"
+                    .to_owned(),
+            ),
+            AuthError::Barred => Self::new(
+                StatusCode::FORBIDDEN,
+                "machine-barred",
+                "an admin revoked this account's device on this machine, so it cannot enrol again; \
+                 ask an admin to run `roster admin device readmit`",
+            ),
+            AuthError::NoSuch(kind) => {
+                let noun = if matches!(kind, Kind::Admin) {
+                    "token"
+                } else {
+                    kind.name()
+                };
+                Self::not_found(format!(
+                    "no {noun} has that id; `roster admin {noun} list` shows their ids"
+                ))
+            }
+            AuthError::Fixed(why) => Self::new(
+                StatusCode::CONFLICT,
+                "cannot-regroup",
+                format!("nothing was changed, because {why}"),
+            ),
+            AuthError::Stale => Self::new(
+                StatusCode::PRECONDITION_FAILED,
+                "precondition-failed",
+                "nothing was changed, because what you read is no longer current; read it again and redo your change",
+            ),
             AuthError::UsedUp => unauthorized(
                 "invite-used-up",
                 format!("the invite is used up; {}", remedy(Kind::Invite)),
@@ -276,7 +312,11 @@ impl From<AuthError> for Refusal {
                 let detail = format!(
                     "this needs the role {}, and your token has {}; ask someone with that role to do it",
                     names(needed.or_stronger().collect()).join(" or "),
-                    names(held).join(" and "),
+                    if held.is_empty() {
+                        "none".to_owned()
+                    } else {
+                        names(held).join(" and ")
+                    },
                 );
                 Self::new(StatusCode::FORBIDDEN, "role-too-low", detail)
             }
@@ -307,7 +347,9 @@ fn needed(kind: Kind) -> &'static str {
 
 fn remedy(kind: Kind) -> &'static str {
     match kind {
-        Kind::Admin => "make one with `roster-server admin-token --for PERSON`",
+        Kind::Admin => {
+            "sign in again, or get a new one from `roster admin token create` or `roster-server admin-token --for PERSON`"
+        }
         Kind::Device => "enrol this machine again with a new invite",
         Kind::Invite => "ask an admin for a new one",
     }

@@ -2,6 +2,7 @@
 
 use mcp_roster_platform::system;
 use serde::{Deserialize, Serialize};
+use serde_json::json;
 
 use super::Label;
 use crate::store::{AuditEvent, TokenRecord};
@@ -47,6 +48,21 @@ impl Actor {
             revision: None,
             before: "null".to_owned(),
             after,
+        }
+    }
+
+    /// The audit row for changing `target`.
+    pub fn change<T: Serialize>(
+        &self,
+        action: &str,
+        target: &str,
+        before: &T,
+        after: &T,
+        at: u64,
+    ) -> AuditEvent {
+        AuditEvent {
+            before: json!(before).to_string(),
+            ..self.event(action, target, json!(after).to_string(), at)
         }
     }
 }

@@ -1,8 +1,11 @@
 //! Short texts that users choose, and that reviewers later read in terminals and logs.
 
-use std::str::FromStr;
+use std::{collections::BTreeSet, str::FromStr};
+
+use super::AuthError;
 
 const LONGEST: usize = 256;
+const MOST_GROUPS: usize = 100;
 
 /// The name of a person, group or machine.
 #[derive(Clone)]
@@ -31,4 +34,27 @@ impl FromStr for Label {
         }
         Ok(Self(text.to_owned()))
     }
+}
+
+/// Refuses `field` unless each of `texts` is a label.
+pub(super) fn check<'a>(
+    field: &'static str,
+    texts: impl IntoIterator<Item = &'a String>,
+) -> Result<(), AuthError> {
+    texts
+        .into_iter()
+        .try_for_each(|text| text.parse::<Label>().map(drop))
+        .map_err(|rule| AuthError::Invalid { field, rule })
+}
+
+/// The groups that an admin gave, each once.
+pub(super) fn check_groups(mut groups: Vec<String>) -> Result<Vec<String>, AuthError> {
+    if groups.len() > MOST_GROUPS {
+        let (field, rule) = ("groups", format!("give at most {MOST_GROUPS}"));
+        return Err(AuthError::Invalid { field, rule });
+    }
+    check("groups", &groups)?;
+    let mut seen = BTreeSet::new();
+    groups.retain(|group| seen.insert(group.clone()));
+    Ok(groups)
 }

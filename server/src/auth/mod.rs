@@ -2,6 +2,7 @@
 
 mod actor;
 mod enrolment;
+mod fleet;
 mod label;
 mod permit;
 mod role;
@@ -11,12 +12,13 @@ use mcp_roster_policy::Digest;
 
 #[allow(unused_imports, reason = "no route decides on anything yet")]
 pub use actor::{Actor, PersonId};
-pub use enrolment::{create_invite, enroll};
+pub use enrolment::{NewInvite, create_invite, enroll};
+pub use fleet::{find, readmit, regroup, revoke_device, sweep_devices};
 pub use label::Label;
 #[allow(unused_imports, reason = "no route decides on anything yet")]
 pub use permit::{Admin, Approver, Auditor, Device, Invitee, Permit, Publisher};
 pub use role::Role;
-pub use token::{Kind, issue_admin_token};
+pub use token::{Kind, create_token, issue_admin_token, revoke_token};
 
 use crate::{
     clock,
@@ -33,13 +35,39 @@ pub struct Checked {
 /// Why a token, or a request for one, was refused.
 #[derive(Debug)]
 pub enum AuthError {
-    Missing { wanted: Kind },
-    Unknown { wanted: Kind },
-    WrongKind { wanted: Kind },
-    Expired { kind: Kind, at: u64 },
-    RoleTooLow { held: Vec<Role>, needed: Role },
+    Missing {
+        wanted: Kind,
+    },
+    Unknown {
+        wanted: Kind,
+    },
+    WrongKind {
+        wanted: Kind,
+    },
+    Expired {
+        kind: Kind,
+        at: u64,
+    },
+    RoleTooLow {
+        held: Vec<Role>,
+        needed: Role,
+    },
+    Revoked {
+        kind: Kind,
+    },
+    /// The identity provider has not vouched for the token's person lately.
+    Unconfirmed,
     UsedUp,
-    Invalid { field: &'static str, rule: String },
+    /// A device on this managed machine was revoked.
+    Barred,
+    NoSuch(Kind),
+    /// Why its groups cannot be changed, and what to do.
+    Fixed(&'static str),
+    Stale,
+    Invalid {
+        field: &'static str,
+        rule: String,
+    },
     Store(StoreError),
 }
 
@@ -75,9 +103,17 @@ fn check(holder: Option<Holder>, wanted: Kind, now: u64) -> Result<Checked, Auth
     if holder.token.kind != wanted.name() {
         return Err(AuthError::WrongKind { wanted });
     }
+    if holder.token.revoked_at.is_some() {
+        return Err(AuthError::Revoked { kind: wanted });
+    }
     if let Some(at) = holder.token.expires_at.filter(|&at| at <= now) {
         return Err(AuthError::Expired { kind: wanted, at });
     }
-    let roles = Vec::from_iter(holder.token.role.as_deref().and_then(Role::named));
+    // Only a signed lease stops a device's servers, so a revoked one must be able to fetch it.
+    let is_revoked_device = holder.device.as_ref().is_some_and(|device| device.revoked);
+    if holder.is_unconfirmed(now) && !is_revoked_device {
+        return Err(AuthError::Unconfirmed);
+    }
+    let roles = Role::held_by(&holder);
     Ok(Checked { holder, roles })
 }

@@ -1,7 +1,10 @@
 //! Permits: what a checked token yields, and what a handler must name to be reached.
 
-use super::{Actor, AuthError, Checked, Kind, Role};
-use crate::store;
+use super::{Actor, AuthError, Checked, Kind, Role, check};
+use crate::{
+    clock,
+    store::{self, Holder, InviteTerms, TokenRecord, Write},
+};
 
 /// What the holder of a valid token of one kind may do.
 pub trait Permit: Sized {
@@ -24,6 +27,7 @@ pub type Admin = Staff<{ Role::Admin as usize }>;
 pub struct Staff<const NEEDED: usize> {
     actor: Actor,
     roles: Vec<Role>,
+    holder: Holder,
 }
 
 /// May sync and download the policy. So may a revoked one, whose policy is empty.
@@ -33,11 +37,24 @@ pub struct Device(store::Device);
 pub struct Invitee {
     pub(super) id: String,
     pub(super) inviter: Actor,
+    pub(super) terms: InviteTerms,
+    pub(super) follows: Option<String>,
 }
 
 impl<const NEEDED: usize> Staff<NEEDED> {
     pub fn actor(&self) -> &Actor {
         &self.actor
+    }
+
+    pub fn holder(&self) -> &Holder {
+        &self.holder
+    }
+
+    /// Their token, if it still earns this permit now that `write` holds the lock.
+    pub(super) async fn recheck(&self, write: &mut Write) -> Result<TokenRecord, AuthError> {
+        let current = write.holder(&self.holder.token.id).await?;
+        let staff = Self::grant(check(current, Self::KIND, clock::now())?)?;
+        Ok(staff.holder.token)
     }
 
     /// Whether they may also do what `role` may.
@@ -60,6 +77,7 @@ impl<const NEEDED: usize> Permit for Staff<NEEDED> {
         let staff = Self {
             actor: checked.actor(),
             roles: checked.roles,
+            holder: checked.holder,
         };
         if !staff.acts_as(needed) {
             let held = staff.roles;
@@ -82,12 +100,13 @@ impl Permit for Invitee {
     const KIND: Kind = Kind::Invite;
 
     fn grant(checked: Checked) -> Result<Self, AuthError> {
-        match checked.holder.uses_left {
-            Some(1..) => Ok(Self {
-                inviter: checked.actor(),
-                id: checked.holder.token.id,
-            }),
-            _ => Err(AuthError::UsedUp),
-        }
+        let (inviter, Holder { token, invite, .. }) = (checked.actor(), checked.holder);
+        let terms = invite.filter(|terms| terms.used < terms.uses);
+        Ok(Self {
+            id: token.id,
+            inviter,
+            terms: terms.ok_or(AuthError::UsedUp)?,
+            follows: token.follows,
+        })
     }
 }

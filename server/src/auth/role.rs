@@ -6,6 +6,8 @@ use clap::ValueEnum;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
+use crate::store::Holder;
+
 /// What a person's token may do. Every role may read.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema, ValueEnum)]
 #[serde(rename_all = "lowercase")]
@@ -41,6 +43,20 @@ impl Role {
     /// so neither covers the other.
     pub fn covers(self, other: Self) -> bool {
         self == other || self == Self::Admin || other == Self::Auditor
+    }
+
+    /// A token's roles. One that follows a person has no more than that person has now.
+    pub fn held_by(holder: &Holder) -> Vec<Self> {
+        let own = holder.token.role.as_deref().map(Self::named);
+        if holder.token.follows.is_none() {
+            return Vec::from_iter(own.flatten());
+        }
+        let vouched = holder.vouching.iter().flat_map(|word| &word.roles);
+        let mut vouched = vouched.filter_map(|name| Self::named(name));
+        match own {
+            Some(own) => Vec::from_iter(own.filter(|own| vouched.any(|role| role.covers(*own)))),
+            None => vouched.collect(),
+        }
     }
 
     /// The roles that may do all that this one may.

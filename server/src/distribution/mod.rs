@@ -2,6 +2,7 @@
 
 mod ahead;
 mod blobs;
+mod generations;
 mod press;
 mod shelf;
 mod snapshot;
@@ -14,6 +15,7 @@ use tokio::{
     time::Instant,
 };
 
+use generations::Generations;
 use press::Press;
 pub use snapshot::{Blob, Snapshot};
 pub use sync::{SyncError, SyncRequest};
@@ -33,6 +35,7 @@ const CLOCK_STEP: Duration = Duration::from_secs(2);
 pub struct Distributor {
     store: Store,
     pub press: Press,
+    pub generations: Generations,
     state: watch::Sender<State>,
     replacing: Mutex<()>,
 }
@@ -59,6 +62,7 @@ impl Distributor {
         });
         let distributor = Arc::new(Self {
             press: Press::new(store.clone()),
+            generations: Generations::new(store.clone()).await?,
             store,
             state,
             replacing: Mutex::default(),
@@ -108,6 +112,9 @@ impl Distributor {
                 _ => {}
             }
             was_reachable = outcome.is_ok();
+            if was_reachable {
+                self.generations.catch_up().await;
+            }
             // Waiters sleep on the monotonic clock, but their leases age on the wall clock.
             let stepped = clock::precisely().abs_diff(last.0 + last.1.elapsed()) > CLOCK_STEP;
             last = (clock::precisely(), Instant::now());

@@ -55,7 +55,7 @@ impl Distributor {
             self.latest().await.map_err(SyncError::Store)?;
         }
 
-        let mut stop = pin!(stop);
+        let (mut stop, mut device) = (pin!(stop), request.device.clone());
         loop {
             let now = clock::precisely();
             let snapshot = state.borrow_and_update().believed().cloned();
@@ -66,10 +66,10 @@ impl Distributor {
             let keyring = issuer.at(snapshot.head).await.map_err(SyncError::Store)?;
             // Replacing a retired key's lease at once is what moves a machine off that key.
             let held = held.filter(|_| request.signer == Some(keyring.key.public().fingerprint()));
-            let subject = Subject::from(request.device);
+            let subject = Subject::from(&device);
             let policy = self.press.digest(&snapshot, &subject, now.as_secs()).await;
             let policy = policy.map_err(SyncError::Store)?;
-            let due = issuer.lease(request.device, &snapshot, policy, now.as_secs());
+            let due = issuer.lease(&device, &snapshot, policy, now.as_secs());
             let Some(renew_at) = held.and_then(|held| young_until(held, &due)) else {
                 return keyring.key.sign(&due).map(Some).map_err(SyncError::Key);
             };
@@ -79,6 +79,14 @@ impl Distributor {
             }
             tokio::select! {
                 biased;
+                () = self.generations.superseded(&device) => {
+                    let found = self.store.device_holder(&device.id).await.map_err(SyncError::Store)?;
+                    match found.and_then(|holder| holder.device) {
+                        Some(later) if later.generation > device.generation => device = later,
+                        // The database went back. The device's next request finds out to what.
+                        _ => return Ok(None),
+                    }
+                }
                 _ = state.changed() => {}
                 () = &mut stop => return Ok(None),
                 () = sleep(wait_left.min(Duration::from_secs(renew_at) - now)) => {}
@@ -94,7 +102,8 @@ impl Issuer {
             revision: snapshot.head.revision,
             generation: device.generation,
         };
-        let valid = now..now + snapshot.policy.settings.valid_for.seconds();
+        let end = now + snapshot.policy.settings.valid_for.seconds();
+        let valid = now..device.expires_at.map_or(end, |last| last.clamp(now, end));
         Lease::new(&self.registry, &device.id, position, policy, valid)
     }
 }

@@ -29,12 +29,12 @@ use tokio::{
 pub use aftermath::{Aftermath, MOST_LOST_WRITES};
 pub use audit::{AuditEvent, AuditStart};
 pub use connect::Location;
-pub use devices::{Membership, NewDevice};
+pub use devices::{Membership, NewDevice, Period};
 pub use keys::StoredKey;
 pub use registry::Head;
 pub use revisions::{Delta, Form, RevisionRecord};
 pub use suspension::{Credential, LostWrite, Suspension};
-pub use tokens::{Device, Holder, TokenRecord};
+pub use tokens::{Device, Holder, InviteTerms, TokenRecord};
 pub use transfer::{Cell, Overview};
 
 use connect::Engine;

@@ -32,10 +32,19 @@ const TABLE: &[(&str, Callers)] = &[
     ("GET /v1/blocks", READERS),
     ("POST /v1/blocks", PUBLISHERS),
     ("DELETE /v1/blocks/{id}", PUBLISHERS),
+    ("GET /v1/devices", READERS),
+    ("GET /v1/devices/{id}", READERS),
+    ("PATCH /v1/devices/{id}", ADMINS),
+    ("DELETE /v1/devices/{id}", ADMINS),
+    ("GET /v1/devices/{id}/history", READERS),
+    ("POST /v1/devices/{id}/readmit", ADMINS),
     ("POST /v1/enroll", INVITEES),
     ("GET /v1/explain", READERS),
     ("GET /v1/export/{format}", READERS),
+    ("GET /v1/invites", READERS),
     ("POST /v1/invites", ADMINS),
+    ("PATCH /v1/invites/{id}", ADMINS),
+    ("DELETE /v1/invites/{id}", ADMINS),
     ("GET /v1/keys", ANYONE),
     ("GET /v1/policy", READERS),
     ("PUT /v1/policy", PUBLISHERS),
@@ -50,14 +59,19 @@ const TABLE: &[(&str, Callers)] = &[
     ("GET /v1/servers/{name}", READERS),
     ("PUT /v1/servers/{name}", PUBLISHERS),
     ("DELETE /v1/servers/{name}", PUBLISHERS),
+    ("GET /v1/session", READERS),
+    ("DELETE /v1/session", READERS),
     ("GET /v1/sync", DEVICES),
+    ("GET /v1/tokens", READERS),
+    ("POST /v1/tokens", ADMINS),
+    ("DELETE /v1/tokens/{id}", ADMINS),
 ];
 
 on_both_engines!(every_operation_admits_only_the_callers_in_its_row);
 
 async fn every_operation_admits_only_the_callers_in_its_row(engine: Engine) {
     let registry = Registry::start(engine).await;
-    let (valid, expired) = (tokens(&registry).await, tokens(&registry).await);
+    let (mut valid, expired) = (tokens(&registry).await, tokens(&registry).await);
     for (_, token) in &expired {
         let hash = Digest::of(token);
         let sql = format!("UPDATE tokens SET expires_at = 1 WHERE hash = '{hash}'");
@@ -99,6 +113,9 @@ async fn every_operation_admits_only_the_callers_in_its_row(engine: Engine) {
             assert_eq!(reply.status, 401, "{route} with {token:?}");
             assert_eq!(reply.header("www-authenticate"), "Bearer");
             reply.problem(401);
+        }
+        if route == "DELETE /v1/session" {
+            valid = tokens(&registry).await;
         }
     }
 }

@@ -25,6 +25,7 @@ const POLICY_SCHEMAS: &str = include_str!("policy.json");
     tags(
         (name = "Policy", description = "What may run."),
         (name = "History", description = "What was done, and by whom."),
+        (name = "People", description = "Tokens and sign-in."),
         (name = "Devices", description = "How machines join and follow the policy."),
         (name = "Operations", description = "Probes, and this description."),
     ),
@@ -81,7 +82,7 @@ fn complete(operation: &mut Value) {
         (
             "401",
             guarded,
-            "The token is missing, unknown, expired or used up",
+            "The token is missing, unknown, expired, revoked or used up",
         ),
         (
             "403",
@@ -89,6 +90,11 @@ fn complete(operation: &mut Value) {
             "The token is of another kind, or its role is too low",
         ),
         ("404", declares("404"), "There is no such thing"),
+        (
+            "409",
+            declares("409"),
+            "Its present state does not allow this",
+        ),
         ("408", has_body, "The body stopped coming"),
         ("409", declares("409"), "It does not fit the present state"),
         (

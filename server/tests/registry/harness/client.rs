@@ -139,8 +139,13 @@ impl Caller {
     }
 
     pub async fn device(&self) -> Device {
-        let invite = self.invite(json!({})).await;
-        let enrolled: EnrollResponse = self.enroll(&invite, json!({})).await.parsed();
+        self.device_of(&self.invite(json!({})).await, json!({}))
+            .await
+    }
+
+    /// The device that `machine` becomes with `invite`.
+    pub async fn device_of(&self, invite: &Invite, machine: Value) -> Device {
+        let enrolled: EnrollResponse = self.enroll(invite, machine).await.parsed();
         let keys: Keys = self.get("/v1/keys").await.parsed();
         let key = keys.keys[0].public_key.clone();
         assert_eq!(key.fingerprint(), invite.key);

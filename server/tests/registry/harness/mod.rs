@@ -12,7 +12,7 @@ use sqlx::{AnyConnection, AssertSqlSafe, Connection, Executor};
 use tempfile::TempDir;
 use tokio::time::{sleep, timeout};
 
-pub use client::{Caller, Exchange, Reply, trusting};
+pub use client::{Caller, Device, Exchange, Reply, trusting};
 pub use postgres::PASSWORD;
 pub use process::{Finished, Process};
 
