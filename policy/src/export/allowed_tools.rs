@@ -1,9 +1,9 @@
 //! The tools that a headless run may call unasked, by the names that a host gives them.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use super::{Export, ExportError, Options, choose, listed};
-use crate::{Decision, Policy, Source};
+use crate::{Decision, Directory, Overrides, Policy, Server, ServerName, Source, Subject};
 
 /// From a server's key and a tool. None if the host's list cannot hold that name.
 type Naming = fn(&str, &str) -> Option<String>;
@@ -38,7 +38,12 @@ pub fn render(policy: &Policy, options: &Options) -> Result<Export, ExportError>
     let host = options.host.as_deref().unwrap_or("claude-code");
     let naming = choose("host", host, &HOSTS)?;
     let (mut names, mut asking, mut unnamed) = (BTreeSet::new(), Vec::new(), Vec::new());
-    for (server, entry) in &policy.servers {
+    let granted = options
+        .profile
+        .as_deref()
+        .map(|names| granted(policy, names))
+        .transpose()?;
+    for (server, entry) in granted.as_ref().unwrap_or(&policy.servers) {
         let key = match &entry.launch.source {
             Source::Connector(connector) => &connector.name,
             _ => server.as_str(),
@@ -54,6 +59,9 @@ pub fn render(policy: &Policy, options: &Options) -> Result<Export, ExportError>
     }
     let notes = [
         Some("the names hold where each entry's key is its name in the policy".to_owned()),
+        (policy.profiles.is_some() && granted.is_none()).then(|| {
+            "this is every server's tools, whoever is granted them; the option `profile` narrows it".to_owned()
+        }),
         listed(asking).map(|tools| {
             format!("left out, since they ask and a headless run has nobody to answer: {tools}")
         }),
@@ -66,6 +74,28 @@ pub fn render(policy: &Policy, options: &Options) -> Result<Export, ExportError>
         notes: notes.into_iter().flatten().collect(),
         ..Export::default()
     })
+}
+
+/// The servers of someone in the profiles `names`, and so also in those that apply to all.
+fn granted(policy: &Policy, names: &str) -> Result<BTreeMap<ServerName, Server>, ExportError> {
+    let profiles = policy.profiles.iter().flatten();
+    let profiles: Vec<_> = profiles.map(|(name, _)| (name.as_str(), name)).collect();
+    if profiles.is_empty() {
+        return Err(ExportError(
+            "the policy has no profiles; leave that option out".to_owned(),
+        ));
+    }
+    let directory = Directory::new(policy, &Overrides::default(), |_| None);
+    let mut audience = directory.audience(&Subject::default(), 0);
+    for name in names.split(',') {
+        audience
+            .profiles
+            .insert(choose("profile", name, &profiles)?.clone());
+    }
+    let entitlements = policy.entitlements(&directory, &audience).into_iter();
+    Ok(entitlements
+        .filter_map(|(name, it)| Some((name.clone(), it.at(0).ok()?)))
+        .collect())
 }
 
 /// `name` with `_` for all but ASCII letters, digits and `marks`.

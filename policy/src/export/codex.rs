@@ -39,6 +39,7 @@ pub fn render(policy: &Policy, options: &Options) -> Result<Export, ExportError>
     notes.extend([
         "an entry is admitted only under its name in the policy, so `roster adopt` renames other keys, and their tools' names change. The router's keys are `roster` and `roster-discover`".to_owned(),
         fleet.bare_command_note(),
+        "Codex does not hold the servers that plugins bring to this list; the hooks refuse their tools".to_owned(),
         "Codex reads one such file, and its cloud policy and device profiles rank above it: if you have any of these, merge this into it".to_owned(),
     ]);
     Ok(fleet.file(PATHS, "application/toml", text, notes))

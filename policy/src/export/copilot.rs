@@ -18,7 +18,7 @@ pub fn render(policy: &Policy, options: &Options) -> Result<Export, ExportError>
         fleet.bare_command_note(),
         "Copilot's built-in servers cannot be shut out by this file; only the hooks govern them".to_owned(),
         "Copilot keeps managed hooks in another file: also export `copilot-hooks`".to_owned(),
-        "Copilot reads one such file, and no symbolic link: if you have one already, merge this key into it".to_owned(),
+        "Copilot reads one such file, and no symbolic link, and device policy or settings from GitHub may outrank it: if you have any of these, merge this key into it".to_owned(),
     ]);
     let settings = json!({"allowedMcpServers": fleet.allowed_commands()});
     Ok(fleet.json_file(PATHS, &settings, notes))

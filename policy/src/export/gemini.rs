@@ -39,8 +39,7 @@ pub fn render(policy: &Policy, options: &Options) -> Result<Export, ExportError>
         }
     };
     let allowed: Vec<_> = entries.keys().collect();
-    let settings =
-        json!({"mcp": {"allowed": allowed}, "mcpServers": entries, "hooks": fleet.hooks("gemini")});
+    let settings = json!({"mcp": {"allowed": allowed}, "mcpServers": entries, "hooksConfig": {"enabled": true}, "hooks": fleet.hooks("gemini")});
     notes.extend(listed(&needed).map(|names| {
         format!("these entries replace a user's own, `env` included, so {names} must be set where Gemini starts. One that is unset arrives empty")
     }));

@@ -25,7 +25,7 @@ const FORMATS: &[Format] = &[
     Format("copilot-hooks", &["system"], copilot_hooks::render),
     Format("codex", &["system"], codex::render),
     Format("gemini", &["system", "router"], gemini::render),
-    Format("allowed-tools", &["host"], allowed_tools::render),
+    Format("allowed-tools", &["host", "profile"], allowed_tools::render),
 ];
 
 /// One of the forms, by its name.
@@ -42,6 +42,8 @@ pub struct Options {
     pub host: Option<String>,
     /// `all` or `discover`: for `gemini`, the router in place of a shim for each server.
     pub router: Option<String>,
+    /// For `allowed-tools`, profiles separated by commas: only what someone in them is granted.
+    pub profile: Option<String>,
 }
 
 /// A file, and what its installer should know.
@@ -74,6 +76,7 @@ impl Policy {
             ("system", &options.system),
             ("host", &options.host),
             ("router", &options.router),
+            ("profile", &options.profile),
         ];
         match given
             .iter()

@@ -200,3 +200,22 @@ fn a_connector_gets_no_shim_and_its_tools_keep_the_hosts_name() {
     let tools = attempt(policy, "allowed-tools", json!({})).unwrap();
     assert_eq!(tools.content, "mcp__claude_ai_Slack__search\n");
 }
+
+#[test]
+fn allowed_tools_for_a_profile_follow_its_grants_its_denies_and_those_for_all() {
+    let policy = format!(
+        "{POLICY}profiles:
+  everyone: {{servers: {{my-files: read}}}}
+  support: {{groups: [support], servers: {{tracker: all}}}}
+  contractors: {{groups: [contractors], deny: [my-files/read.file]}}"
+    );
+    let tools = |profile| attempt(&policy, "allowed-tools", json!({"profile": profile}));
+    for (profile, expected) in [
+        ("everyone", "mcp__my-files__read_file\n"),
+        ("support", "mcp__my-files__read_file,mcp__tracker__search\n"),
+        ("support, contractors", "mcp__tracker__search\n"),
+    ] {
+        assert_eq!(tools(profile).unwrap().content, expected);
+    }
+    assert!(tools("sales").unwrap_err().contains("no profile `sales`"));
+}

@@ -29,6 +29,8 @@ struct Wish {
     host: Option<String>,
     /// For `gemini`: `all` or `discover`, to define the router in place of the servers.
     router: Option<String>,
+    /// For `allowed-tools`: profiles separated by commas, to list only what someone in them is granted.
+    profile: Option<String>,
     /// Answer an `Export`: the file, where it goes, and what it cannot admit.
     #[serde(default)]
     details: bool,
@@ -65,6 +67,7 @@ async fn get_export(
     let format = format.map_err(|error| Refusal::not_found(error.to_string()))?;
     let mut options = Options::default();
     (options.system, options.host, options.router) = (wish.system, wish.host, wish.router);
+    options.profile = wish.profile;
     let current = registry.distributor.latest().await?;
     blocking(move || {
         let export = current.policy.export(format, &options);
