@@ -13,6 +13,7 @@ mod hook;
 mod hosts;
 mod launch;
 mod lock;
+mod managed;
 mod mcp;
 mod network;
 mod registry;

@@ -13,11 +13,12 @@ use std::{
 
 use tempfile::TempDir;
 
-use crate::{Clock, Finished, HANDSHAKE, Handle, Host, Process, Sdk, tools};
+use crate::{Clock, Finished, HANDSHAKE, Handle, Host, Process, Sdk, enclosure::Enclosure, tools};
 
 /// Clones are the same machine, with variables of their own.
 #[derive(Clone)]
 pub struct Laptop {
+    enclosure: Option<Arc<Enclosure>>,
     home: Arc<TempDir>,
     variables: Vec<(String, OsString)>,
     clock: Option<Clock>,
@@ -32,6 +33,7 @@ impl Laptop {
         let laptop = Self {
             // The space finds paths that are pasted into a command line unquoted.
             home: Arc::new(TempDir::with_prefix("roster laptop-").unwrap()),
+            enclosure: None,
             variables: Vec::new(),
             clock,
         };
@@ -48,6 +50,15 @@ impl Laptop {
         let mut laptop = self.clone();
         laptop.variables.push((name.to_owned(), value.into()));
         laptop
+    }
+
+    /// With a process table of its own, and with `etc` in [`Laptop::system_root`] as its `/etc`.
+    pub fn enclosed(&self) -> Self {
+        let enclosure = Enclosure::new(self.home(), &self.system_root().join("etc"));
+        Self {
+            enclosure: Some(Arc::new(enclosure)),
+            ..self.clone()
+        }
     }
 
     /// With nothing on `PATH` but these, of `python3` and `uv`.
@@ -80,7 +91,10 @@ impl Laptop {
 
     /// Any program, to be run on this machine in `HOME`.
     pub fn command(&self, program: impl AsRef<Path>) -> Command {
-        let mut command = tools::isolated(program.as_ref(), self.home());
+        let mut command = match &self.enclosure {
+            Some(enclosure) => enclosure.command(program.as_ref(), self.home()),
+            None => tools::isolated(program.as_ref(), self.home()),
+        };
         command.envs(self.variables.iter().cloned());
         self.clock
             .iter()
@@ -90,6 +104,11 @@ impl Laptop {
 
     /// `roster ARGS`, not yet started.
     pub fn roster_command(&self, args: &[&str]) -> Command {
+        let is_watcher = args.iter().find(|arg| !arg.starts_with('-')) == Some(&"watch");
+        assert!(
+            !is_watcher || args.contains(&"--help") || self.enclosure.is_some(),
+            "the watcher stops processes, so it runs only on an enclosed laptop"
+        );
         let mut command = self.command(tools::roster());
         command.args(args);
         command

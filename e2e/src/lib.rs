@@ -15,6 +15,7 @@
 
 mod admin;
 mod clock;
+mod enclosure;
 mod front;
 mod host;
 mod http;

@@ -30,6 +30,10 @@ pub fn python() -> PathBuf {
     fs::canonicalize(venv_program("python")).unwrap()
 }
 
+pub fn is_root() -> bool {
+    rustix::process::geteuid().is_root()
+}
+
 /// A file in `e2e/fixtures`.
 pub fn fixture(name: &str) -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR"))

@@ -8,6 +8,7 @@ use crate::{
     clock,
     error::{Error, Result},
     home::Home,
+    managed::{self, Enrolment},
     network,
     sync::{self, Device, Replica},
     text,
@@ -17,29 +18,34 @@ pub const INVITE_VARIABLE: &str = "ROSTER_INVITE";
 
 #[derive(clap::Args)]
 pub struct Arguments {
-    /// The invite, or `-` to read it from stdin [default: $ROSTER_INVITE]
+    /// The invite, or `-` to read it from stdin [default: $ROSTER_INVITE, or what machine.toml says]
     invite: Option<String>,
 }
 
 pub async fn run(arguments: Arguments, console: Console) -> Result<()> {
-    let invite = match arguments.invite.or_else(|| variable(INVITE_VARIABLE)) {
-        Some(dash) if dash == "-" => text::read_small(dash.as_ref())?,
-        Some(invite) => invite,
-        None => {
+    let home = Home::locate()?;
+    let given = arguments.invite.or_else(|| variable(INVITE_VARIABLE));
+    let enrolment = managed::binding()?.map(|binding| binding.enrolment);
+    let device = match (given.map(read).transpose()?, enrolment, Device::load(&home)) {
+        (Some(invite), enrolment, earlier) => {
+            if let (None, Ok(device)) = (enrolment, earlier)
+                && !device.trust.descends_from(invite.key)
+            {
+                console.confirm(format_args!(
+                    "This machine follows another registry, at {}, and would leave it",
+                    device.url
+                ))?;
+            }
+            sync::enroll(&home, &invite).await?
+        }
+        // A login script runs this every time.
+        (None, Some(_), Ok(device)) => device,
+        (None, Some(Enrolment::Invite(invite)), _) => sync::enroll(&home, &invite).await?,
+        _ => {
             return Err(Error::bad_input("no invite was given")
                 .hint("ask your admin for one and run `roster enroll INVITE`"));
         }
     };
-    let (invite, home) = (parse(&invite)?, Home::locate()?);
-    if let Ok(device) = Device::load(&home)
-        && !device.trust.descends_from(invite.key)
-    {
-        console.confirm(format_args!(
-            "This machine follows another registry, at {}, and would leave it",
-            device.url
-        ))?;
-    }
-    let device = sync::enroll(&home, &invite).await?;
     match network::remember(&home) {
         Ok(false) => {}
         Ok(true) => console.tell(format_args!(
@@ -66,6 +72,14 @@ pub async fn run(arguments: Arguments, console: Console) -> Result<()> {
         format_args!("Enrolled with {} as device {}. Revision {revision} grants {}.", device.url, device.trust.device, count(servers.len(), "server")),
     );
     Ok(())
+}
+
+/// An invite as an argument gives it, where `-` stands for stdin.
+pub fn read(argument: String) -> Result<Invite> {
+    match argument.as_str() {
+        "-" => parse(&text::read_small(argument.as_ref())?),
+        invite => parse(invite),
+    }
 }
 
 pub fn parse(invite: &str) -> Result<Invite> {

@@ -10,7 +10,7 @@ use mcp_roster_policy::{
 use reqwest::Method;
 use serde_json::json;
 
-use super::{block_on, console::Console, login, policy};
+use super::{block_on, console::Console, export_binding, login, policy};
 use crate::{
     error::{Error, Result},
     registry::{self, POLICY_PATIENCE},
@@ -18,8 +18,8 @@ use crate::{
 
 #[derive(clap::Args)]
 pub struct Arguments {
-    /// A host's managed settings, or the tools that a headless run may call
-    #[arg(value_parser = PossibleValuesParser::new(Format::names()), ignore_case = true)]
+    /// A host's managed settings, Roster's own, or the tools that a headless run may call
+    #[arg(value_parser = PossibleValuesParser::new(Format::names().chain([export_binding::FORMAT])), ignore_case = true)]
     format: String,
     /// A policy file to export [default: the registry's policy]
     file: Option<PathBuf>,
@@ -32,20 +32,20 @@ pub struct Arguments {
     /// For gemini, define the router in place of the servers: all or discover
     #[arg(long, value_name = "MODE")]
     router: Option<String>,
+    /// For allowed-tools, only what someone in these profiles is granted; separate them by commas
+    #[arg(long, value_name = "NAMES")]
+    profile: Option<String>,
+    #[command(flatten)]
+    enrolment: export_binding::Enrolment,
 }
 
 pub fn run(arguments: Arguments, console: Console) -> Result<()> {
-    let format: Format = arguments.format.parse().map_err(Error::bad_input)?;
-    let mut options = Options::default();
-    options.system = arguments.system;
-    options.host = arguments.host;
-    options.router = arguments.router;
-    let export = match &arguments.file {
-        Some(file) => {
-            let (policy, _) = policy::read(file, console)?;
-            policy.export(format, &options).map_err(Error::bad_input)?
-        }
-        None => block_on(fetch(format, &options))?,
+    let export = match arguments
+        .format
+        .eq_ignore_ascii_case(export_binding::FORMAT)
+    {
+        true => binding(arguments)?,
+        false => of_policy(arguments, console)?,
     };
     console.print(&json!(export), &export.content);
     if let (Some(path), Some(ownership)) = (&export.path, &export.ownership) {
@@ -57,6 +57,41 @@ pub fn run(arguments: Arguments, console: Console) -> Result<()> {
         console.tell(format_args!("note: {note}"));
     }
     Ok(())
+}
+
+fn binding(arguments: Arguments) -> Result<Export> {
+    let others = [&arguments.host, &arguments.router, &arguments.profile];
+    if arguments.file.is_some() || others.iter().any(|option| option.is_some()) {
+        return Err(
+            Error::bad_input("machine.toml does not depend on the policy")
+                .hint("give it only `--system`, and `--sso` or `--invite`"),
+        );
+    }
+    block_on(export_binding::export(
+        arguments.enrolment,
+        arguments.system.as_deref(),
+    ))
+}
+
+fn of_policy(arguments: Arguments, console: Console) -> Result<Export> {
+    if arguments.enrolment.is_given() {
+        return Err(Error::bad_input(
+            "`--sso` and `--invite` are for machine.toml only",
+        ));
+    }
+    let format: Format = arguments.format.parse().map_err(Error::bad_input)?;
+    let mut options = Options::default();
+    options.system = arguments.system;
+    options.host = arguments.host;
+    options.router = arguments.router;
+    options.profile = arguments.profile;
+    match &arguments.file {
+        Some(file) => {
+            let (policy, _) = policy::read(file, console)?;
+            policy.export(format, &options).map_err(Error::bad_input)
+        }
+        None => block_on(fetch(format, &options)),
+    }
 }
 
 async fn fetch(format: Format, options: &Options) -> Result<Export> {

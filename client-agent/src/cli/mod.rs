@@ -9,6 +9,7 @@ mod console;
 mod enroll;
 mod explain;
 mod export;
+mod export_binding;
 mod lock;
 mod login;
 mod policy;

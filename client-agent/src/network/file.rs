@@ -1,4 +1,4 @@
-//! Reads and writes `network.toml`.
+//! Reads and writes `network.toml`, whose keys `machine.toml` has too.
 
 use std::path::{Path, PathBuf};
 
@@ -17,7 +17,9 @@ const KEYS: [&str; 5] = ["proxy", "https_proxy", "http_proxy", "no_proxy", "ca"]
 /// A missing file has no settings.
 pub fn read(path: &Path) -> Result<Settings> {
     let bytes = home::read(path)?.unwrap_or_default();
-    parse(&encoding_rs::UTF_8.decode(&bytes).0, path)
+    parse(&encoding_rs::UTF_8.decode(&bytes).0, path, &[], |_, _| {
+        Ok(())
+    })
 }
 
 pub fn render(settings: &Settings) -> String {
@@ -44,8 +46,15 @@ pub fn render(settings: &Settings) -> String {
     )
 }
 
+/// The keys in `others` go to `take`, which may say what is wrong with one.
+///
 /// Errors give a line's number and never its text, which may hold a password.
-fn parse(text: &str, path: &Path) -> Result<Settings> {
+pub fn parse(
+    text: &str,
+    path: &Path,
+    others: &[&str],
+    mut take: impl FnMut(&str, &Item) -> Result<(), String>,
+) -> Result<Settings> {
     let refuse = |span: Option<std::ops::Range<usize>>, why: &str| {
         let before = text.bytes().take(span.map_or(0, |span| span.start));
         let line = before.filter(|byte| *byte == b'\n').count() + 1;
@@ -82,9 +91,10 @@ fn parse(text: &str, path: &Path) -> Result<Settings> {
             "http_proxy" => settings.http_proxy = proxy()?,
             "no_proxy" => settings.no_proxy = hosts(&list()?.join(",")),
             "ca" => settings.ca = list()?.iter().map(|name| locate(name, path)).collect(),
+            _ if others.contains(&key) => take(key, item).map_err(|why| wrong(&why))?,
             _ => {
                 let why = format!("unknown key `{}`", excerpt(key));
-                return Err(refuse(place, &why).hint(suggestion(key)));
+                return Err(refuse(place, &why).hint(suggestion(key, &[others, &KEYS].concat())));
             }
         }
     }
@@ -109,14 +119,14 @@ fn locate(name: &str, file: &Path) -> PathBuf {
     }
 }
 
-fn suggestion(key: &str) -> String {
+fn suggestion(key: &str, keys: &[&str]) -> String {
     let likeness = |known: &str| strsim::jaro_winkler(known, &key.to_lowercase());
-    let nearest = KEYS
-        .into_iter()
+    let nearest = keys
+        .iter()
         .max_by(|a, b| likeness(a).total_cmp(&likeness(b)));
     match nearest.filter(|known| likeness(known) > 0.75) {
         Some(known) => format!("did you mean `{known}`?"),
-        None => format!("the keys are {}, under no [heading]", KEYS.join(", ")),
+        None => format!("the keys are {}, under no [heading]", keys.join(", ")),
     }
 }
 
@@ -125,7 +135,7 @@ mod tests {
     use super::*;
 
     fn parsed(text: &str) -> Result<Settings> {
-        parse(text, Path::new("/home/network.toml"))
+        parse(text, Path::new("/home/network.toml"), &[], |_, _| Ok(()))
     }
 
     #[test]

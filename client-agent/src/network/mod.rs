@@ -10,11 +10,13 @@ use mcp_roster_platform::files;
 use reqwest::{Certificate, Client, ClientBuilder, NoProxy, Proxy, redirect};
 use url::{Host, Url};
 
-use settings::Settings;
+pub use file::parse;
+pub use settings::Settings;
 
 use crate::{
     error::{Error, Result},
     home::Home,
+    managed,
 };
 
 const CONNECT_PATIENCE: Duration = Duration::from_secs(10);
@@ -120,7 +122,9 @@ fn basic_client() -> ClientBuilder {
 }
 
 fn in_force(home: &Home) -> Result<Settings> {
-    Ok(from_variables()?.over(file::read(&home.network())?))
+    let users = from_variables()?.over(file::read(&home.network())?);
+    let machines = managed::binding()?.map(|binding| binding.network);
+    Ok(machines.unwrap_or_default().over(users))
 }
 
 fn from_variables() -> Result<Settings> {

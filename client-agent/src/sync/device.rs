@@ -6,6 +6,7 @@ use serde::{Deserialize, Serialize};
 use crate::{
     error::{Error, Result},
     home::{self, Home},
+    managed::{self, Binding},
     registry::Registry,
 };
 
@@ -21,16 +22,18 @@ pub struct Device {
 }
 
 impl Device {
+    /// On a managed machine, an enrolment with any other registry is refused.
     pub fn load(home: &Home) -> Result<Self> {
-        const ENROL: &str = "ask your admin for an invite and run `roster enroll INVITE`";
+        let binding = managed::binding()?;
+        let enrol = managed::how_to_enrol(binding.as_ref());
         match home::read_record(&home.device()) {
-            Ok(Some(device)) => Ok(device),
+            Ok(Some(device)) => binding.iter().try_fold(device, Self::bound_by),
             Ok(None) => Err(Error::failure(format_args!(
                 "this machine is not enrolled (nothing in {})",
                 home.root().display()
             ))
-            .hint(ENROL)),
-            Err(error) if error.hint.is_none() => Err(error.hint(ENROL)),
+            .hint(enrol)),
+            Err(error) if error.hint.is_none() => Err(error.hint(enrol)),
             Err(error) => Err(error),
         }
     }
@@ -43,5 +46,12 @@ impl Device {
 
     pub fn registry(&self) -> Result<Registry> {
         Registry::new(&self.url, self.ca.as_deref(), Some(&self.token))
+    }
+
+    fn bound_by(self, binding: &Binding) -> Result<Self> {
+        binding.admit_address(&self.url)?;
+        let trust = self.trust.pinned_to(binding.key);
+        let trust = trust.ok_or_else(|| binding.refusal("one with another signing key"))?;
+        Ok(Self { trust, ..self })
     }
 }

@@ -11,11 +11,16 @@ use super::{Device, keys::Offer};
 use crate::{
     error::{Error, Result},
     home::{self, Home},
+    managed,
     registry::{self, Fault, Registry},
 };
 
 /// The secret is sent only once the registry has proved to be the invite's.
 pub async fn enroll(home: &Home, invite: &Invite) -> Result<Device> {
+    let invite = &match managed::binding()? {
+        Some(binding) => binding.admit(invite)?,
+        None => invite.clone(),
+    };
     // Found out first, since an invite may be good for one use only.
     home.create()?;
     tempfile::tempfile_in(home.root()).map_err(Error::file("write in", home.root()))?;

@@ -17,6 +17,7 @@ mod installs;
 mod launch;
 mod lock_delivery;
 mod locking;
+mod managed;
 mod network;
 mod outages;
 mod permissions;
