@@ -29,6 +29,11 @@ const STEPS: &[(&str, &str, &str)] = &[
         include_str!("../sqlite/0004_operations.sql"),
         include_str!("../postgres/0004_operations.sql"),
     ),
+    (
+        "webhooks",
+        include_str!("../sqlite/0005_webhooks.sql"),
+        include_str!("../postgres/0005_webhooks.sql"),
+    ),
 ];
 
 /// The steps for SQLite.

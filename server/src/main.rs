@@ -18,6 +18,7 @@ mod serve;
 mod store;
 mod tasks;
 mod tls;
+mod webhooks;
 
 use std::process::ExitCode;
 

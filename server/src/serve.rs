@@ -17,6 +17,7 @@ use crate::{
     store::Store,
     tasks::{Tasks, blocking},
     tls::Transport,
+    webhooks::Courier,
 };
 
 /// How long requests in flight get at shutdown. Kubernetes kills after 30 s.
@@ -50,6 +51,13 @@ pub async fn run(options: Serve) -> anyhow::Result<()> {
     let distributor = Distributor::start(store.clone()).await?;
     tokio::spawn(auth::sweep_devices(store.clone()));
     let tasks = Tasks::default();
+    let key_file = identity.issuer.key_file.clone();
+    Courier {
+        store: store.clone(),
+        key_file,
+        tasks: tasks.clone(),
+    }
+    .start();
     let router = api::router(Arc::new(Registry {
         store: store.clone(),
         distributor,

@@ -31,6 +31,10 @@ impl Tasks {
         self.stopping.cancelled().await;
     }
 
+    pub fn is_stopping(&self) -> bool {
+        self.stopping.is_cancelled()
+    }
+
     /// Begins the shutdown, and waits for all work to end.
     pub async fn stop(&self) {
         self.stopping.cancel();

@@ -45,6 +45,9 @@ pub enum Command {
     },
     /// Stop a package, an image or an address on every machine, at once
     Block(Box<block::Arguments>),
+    /// Tell another system of requests, proposals and publishes
+    #[command(subcommand)]
+    Webhook(super::webhook::Command),
     /// Publish an earlier revision's policy again, as a new revision
     Rollback {
         /// The revision to go back to [default: the one before the current]
@@ -76,6 +79,7 @@ pub async fn run(command: Command, console: Console) -> Result<()> {
             invite(&request, console).await
         }
         Command::Block(arguments) => block::run(*arguments, console).await,
+        Command::Webhook(command) => super::webhook::run(command, console).await,
         Command::Rollback { revision } => rollback(revision, console).await,
     }
 }

@@ -18,6 +18,7 @@ mod review;
 mod scan;
 mod status;
 mod sync;
+mod webhook;
 
 use std::{ffi::OsString, process::ExitCode};
 

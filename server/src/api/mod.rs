@@ -27,6 +27,7 @@ mod servers;
 mod spec;
 mod sync;
 mod tokens;
+mod webhooks;
 
 use std::sync::Arc;
 
@@ -81,6 +82,7 @@ fn routes() -> Routes {
         .merge(invites::routes())
         .merge(devices::routes())
         .merge(audit::routes())
+        .merge(webhooks::routes())
         .merge(enroll::routes())
         .merge(sync::routes())
         .merge(blobs::routes())

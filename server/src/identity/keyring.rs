@@ -17,7 +17,7 @@ use crate::{
 pub struct Issuer {
     pub registry: String,
     store: Store,
-    key_file: Arc<KeyFile>,
+    pub key_file: Arc<KeyFile>,
     loaded: Mutex<Option<(Head, Arc<Keyring>)>>,
 }
 

@@ -16,6 +16,7 @@ mod schema;
 mod suspension;
 mod tokens;
 mod transfer;
+mod webhooks;
 
 use std::{sync::Arc, time::Duration};
 
@@ -36,6 +37,7 @@ pub use revisions::{Delta, Form, RevisionRecord};
 pub use suspension::{Credential, LostWrite, Suspension};
 pub use tokens::{Device, Holder, InviteTerms, TokenRecord};
 pub use transfer::{Cell, Overview};
+pub use webhooks::Webhook;
 
 use connect::Engine;
 

@@ -38,3 +38,4 @@ mod startup;
 mod sync;
 mod tls;
 mod tokens;
+mod webhooks;

@@ -65,6 +65,9 @@ const TABLE: &[(&str, Callers)] = &[
     ("GET /v1/tokens", READERS),
     ("POST /v1/tokens", ADMINS),
     ("DELETE /v1/tokens/{id}", ADMINS),
+    ("GET /v1/webhooks", READERS),
+    ("POST /v1/webhooks", ADMINS),
+    ("DELETE /v1/webhooks/{id}", ADMINS),
 ];
 
 on_both_engines!(every_operation_admits_only_the_callers_in_its_row);

@@ -1,0 +1,11 @@
+//! Webhooks. Each one follows the audit log, so an event exists exactly when its write was committed.
+
+mod courier;
+mod endpoint;
+mod message;
+mod progress;
+
+pub use courier::Courier;
+pub use endpoint::Endpoint;
+pub use message::Topic;
+pub use progress::Progress;
