@@ -64,7 +64,11 @@ impl Distributor {
     /// The lease does not say which groups the device was left with, so it gets none.
     async fn revoke_again(&self, device: &mut Device, generation: u64) -> Result<()> {
         let (mut write, now) = (self.store.write().await?, clock::now());
-        if write.revoke_behind(&device.id, generation, now).await? {
+        (device.generation, device.revoked) = (generation, true);
+        if write.bring_device_up_to(device, now).await? {
+            if let Some(machine) = device.machine.machine {
+                write.set_barred(machine, true).await?;
+            }
             let reason = "a restore lost its revocation or regrouping";
             let after = json!({"reason": reason}).to_string();
             write
@@ -72,7 +76,6 @@ impl Distributor {
                 .await?;
             write.commit().await?;
             tracing::warn!(device = device.id, reason, "revoked a device");
-            (device.generation, device.revoked) = (generation, true);
         }
         Ok(())
     }

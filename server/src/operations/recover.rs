@@ -119,7 +119,7 @@ async fn recover(store: &Store, registry: &str, arguments: &Arguments) -> anyhow
         .filter(|_| arguments.revoke_tokens);
     let ended = Vec::from_iter(ended.map(|credential| &credential.id));
     for id in &ended {
-        write.end_credential(id, clock::now()).await?;
+        write.revoke_token(id, clock::now()).await?;
     }
     let epoch = next_epoch(review.highest_epoch, clock::millis());
     write.start_epoch(epoch).await?;

@@ -4,7 +4,9 @@ use std::collections::HashSet;
 
 use sqlx::{AssertSqlSafe, Executor, query, query_as, query_scalar};
 
-use super::{LostWrite, Result, Store, StoredKey, Write, signed, suspension::WORKS};
+use super::{
+    Device, Holder, LostWrite, Result, Store, StoredKey, Write, signed, suspension::WORKS,
+};
 use crate::clock;
 
 pub const MOST_LOST_WRITES: usize = 10_000;
@@ -13,8 +15,9 @@ pub const MOST_LOST_WRITES: usize = 10_000;
 pub struct Aftermath {
     pub lost: Vec<LostWrite>,
     keys: Vec<StoredKey>,
-    /// The id, generation, groups and time of revocation of each that has been regrouped or revoked.
-    devices: Vec<(String, i64, String, Option<i64>)>,
+    devices: Vec<Holder>,
+    invites: Vec<Holder>,
+    barred_machines: Vec<String>,
     /// The ids of tokens and invites that no longer work.
     ended: HashSet<String>,
 }
@@ -38,16 +41,17 @@ impl Store {
             target,
         };
         let writes = writes.fetch_all(&self.pool).await?;
-        let devices = query_as(
-            "SELECT id, generation, group_names, revoked_at FROM devices WHERE generation > 1",
-        );
+        let all = |kind| self.holders(kind, (u64::MAX, ""), u32::MAX);
+        let barred = query_scalar("SELECT machine FROM barred_machines");
         let ended = query_scalar(AssertSqlSafe(format!(
             "SELECT id FROM tokens LEFT JOIN invites ON token_id = id WHERE kind != 'device' AND NOT ({WORKS})"
         )));
         Ok(Aftermath {
             lost: writes.into_iter().rev().map(write).collect(),
             keys: self.keys().await?,
-            devices: devices.fetch_all(&self.pool).await?,
+            devices: all("device").await?,
+            invites: all("invite").await?,
+            barred_machines: barred.fetch_all(&self.pool).await?,
             ended: HashSet::from_iter(ended.bind(signed(now)).fetch_all(&self.pool).await?),
         })
     }
@@ -63,23 +67,36 @@ impl Write {
                 self.add_key(key).await?;
             }
         }
-        for (id, generation, groups, revoked_at) in &aftermath.devices {
-            query(
-                "UPDATE devices SET generation = $2, group_names = $3, revoked_at = COALESCE(revoked_at, $4)
-                 WHERE id = $1 AND generation < $2",
-            )
-            .bind(id)
-            .bind(generation)
-            .bind(groups)
-            .bind(revoked_at)
-            .execute(&mut *self.transaction)
-            .await?;
+        let devices = aftermath.devices.iter().flat_map(|holder| &holder.device);
+        for device in devices.filter(|device| device.generation > 1) {
+            self.bring_device_up_to(device, now).await?;
+        }
+        for machine in aftermath.barred_machines.iter().flat_map(|it| it.parse()) {
+            self.set_barred(machine, true).await?;
+        }
+        for holder in &aftermath.invites {
+            if let Some(terms) = &holder.invite {
+                self.set_invite_membership(&holder.token.id, &terms.membership)
+                    .await?;
+            }
         }
         for credential in self.credentials(now).await? {
             if aftermath.ended.contains(&credential.id) {
-                self.end_credential(&credential.id, now).await?;
+                self.revoke_token(&credential.id, now).await?;
             }
         }
         Ok(())
+    }
+
+    /// Saves `device` with its generation, if the stored one is lower. Answers whether it was.
+    pub async fn bring_device_up_to(&mut self, device: &Device, now: u64) -> Result<bool> {
+        let skip =
+            query("UPDATE devices SET generation = $2 - 1 WHERE id = $1 AND generation < $2");
+        let skip = skip.bind(&device.id).bind(signed(device.generation));
+        let was_behind = skip.execute(&mut *self.transaction).await?.rows_affected() > 0;
+        if was_behind {
+            self.advance_device(device, now).await?;
+        }
+        Ok(was_behind)
     }
 }

@@ -171,31 +171,6 @@ impl Write {
         Ok(rows.into_iter().map(credential).collect())
     }
 
-    pub async fn end_credential(&mut self, id: &str, now: u64) -> Result<()> {
-        query("UPDATE tokens SET expires_at = $2 WHERE id = $1")
-            .bind(id)
-            .bind(signed(now))
-            .execute(&mut *self.transaction)
-            .await?;
-        Ok(())
-    }
-
-    /// Revokes `device` if it is behind `generation`. Answers whether it was.
-    pub async fn revoke_behind(&mut self, device: &str, generation: u64, now: u64) -> Result<bool> {
-        let update = query(
-            "UPDATE devices SET generation = $2, revoked_at = COALESCE(revoked_at, $3)
-             WHERE id = $1 AND generation < $2",
-        )
-        .bind(device)
-        .bind(signed(generation))
-        .bind(signed(now));
-        Ok(update
-            .execute(&mut *self.transaction)
-            .await?
-            .rows_affected()
-            > 0)
-    }
-
     /// How many are not revoked.
     pub async fn device_count(&mut self) -> Result<u64> {
         let count = query_scalar::<_, i64>("SELECT COUNT(*) FROM devices WHERE revoked_at IS NULL");

@@ -99,8 +99,19 @@ async fn revocations_outlast_a_restore_over_the_database_that_knew_them(engine: 
     );
     let file = registry.site.back_up("old").await;
     revoke(&registry, &stolen.trust.device).await;
-    let end = "UPDATE tokens SET expires_at = 1 WHERE person = 'mallory'";
-    registry.site.execute(end).await;
+    assert_eq!(
+        mallory
+            .request("DELETE", "/v1/session")
+            .reply()
+            .await
+            .status,
+        200
+    );
+    let moved = format!("/v1/devices/{}", kept.trust.device);
+    let regroup = registry
+        .request("PATCH", &moved)
+        .json(&json!({"groups": ["sales"]}));
+    assert_eq!(regroup.reply().await.status, 200);
     let invitee = registry.with_token(&invite.secret);
     assert_eq!(invitee.post("/v1/enroll", &json!({})).await.status, 200);
     let nothing = stolen.lease().await.claims().policy;
@@ -112,6 +123,10 @@ async fn revocations_outlast_a_restore_over_the_database_that_knew_them(engine: 
     );
     assert_eq!(stolen.lease().await.claims().policy, nothing);
     assert_ne!(kept.lease().await.claims().policy, nothing);
+    assert_eq!(
+        registry.get(&moved).await.json()["groups"],
+        json!(["sales"])
+    );
     mallory.get("/v1/policy").await.problem(401);
     invitee.post("/v1/enroll", &json!({})).await.problem(401);
     assert_eq!(registry.get("/v1/policy").await.status, 200);
@@ -212,8 +227,8 @@ async fn only_a_signed_lease_ahead_of_the_database_suspends_it(engine: Engine) {
 }
 
 async fn revoke(registry: &Registry, device: &str) {
-    let sql = format!("UPDATE devices SET revoked_at = 1, generation = 2 WHERE id = '{device}'");
-    registry.site.execute(&sql).await;
+    let path = format!("/v1/devices/{device}");
+    assert_eq!(registry.request("DELETE", &path).reply().await.status, 200);
 }
 
 #[track_caller]

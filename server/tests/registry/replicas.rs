@@ -107,6 +107,15 @@ async fn a_replica_is_woken_by_notifications_and_does_without_them() {
     let held = device.hold().await;
     site.execute("UPDATE registry SET revision = 3").await;
     assert_eq!(device.claims(&held.await.unwrap()).position.revision, 3);
+    let (granted, held) = (device.lease().await.claims().policy, device.hold().await);
+    site.execute(
+        "UPDATE devices SET generation = 2, revoked_at = 1;
+         INSERT INTO memberships (serial, device_id, generation, group_names, is_revoked, began_at)
+         SELECT 2, id, 2, '[]', 1, 1 FROM devices",
+    )
+    .await;
+    let revoked = device.claims(&held.await.unwrap());
+    assert!(revoked.position.generation == 2 && revoked.policy != granted);
 }
 
 #[tokio::test(flavor = "multi_thread", worker_threads = 1)]
