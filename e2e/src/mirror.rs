@@ -44,8 +44,10 @@ impl NpmMirror {
             for &version in versions {
                 let path = format!("/{PACKAGE}/-/{PACKAGE}-{version}.tgz");
                 let mut manifest = manifest(version);
-                files.insert(path.clone(), pack(&manifest));
-                manifest["dist"] = json!({"tarball": format!("{}{path}", server.url)});
+                let (tarball, shasum) = pack(&manifest);
+                files.insert(path.clone(), tarball);
+                manifest["dist"] =
+                    json!({"tarball": format!("{}{path}", server.url), "shasum": shasum});
                 index["versions"][version] = manifest;
             }
             files.insert(format!("/{PACKAGE}"), index.to_string().into());
@@ -108,7 +110,8 @@ fn manifest(version: &str) -> Value {
     })
 }
 
-fn pack(manifest: &Value) -> Vec<u8> {
+/// The tarball, and its SHA-1.
+fn pack(manifest: &Value) -> (Vec<u8>, String) {
     let folder = TempDir::new().unwrap();
     let package = folder.path().join("package");
     fs::create_dir(&package).unwrap();
@@ -122,5 +125,8 @@ fn pack(manifest: &Value) -> Vec<u8> {
     tar.args(["-czf", "package.tgz", "package"])
         .current_dir(&folder);
     Process::spawn(tar).finish().exits(0);
-    fs::read(folder.path().join("package.tgz")).unwrap()
+    let mut sum = Command::new("sha1sum");
+    sum.arg("package.tgz").current_dir(&folder);
+    let shasum = Process::spawn(sum).finish().exits(0).stdout[..40].to_owned();
+    (fs::read(folder.path().join("package.tgz")).unwrap(), shasum)
 }

@@ -308,20 +308,10 @@ impl VerifiedPolicy {
         })
     }
 
-    /// The entry for `name` as it is granted without exceptions, which need the time.
-    pub fn server(&self, name: &ServerName) -> Result<Server, Denial> {
-        self.server_at(name, NO_EXCEPTIONS)
-    }
-
     /// The entry for `name`, if it is granted at `now` and this version can enforce all of it. A
     /// tool that is not granted is denied in it. `now` is in seconds since 1970.
     pub fn server_at(&self, name: &ServerName, now: u64) -> Result<Server, Denial> {
         self.entitlement(name)?.at(self.no_earlier_than_issue(now))
-    }
-
-    /// Every entry in order, each as [`VerifiedPolicy::server`] gives it.
-    pub fn servers(&self) -> impl Iterator<Item = (ServerName, Result<Server, Denial>)> {
-        self.servers_at(NO_EXCEPTIONS)
     }
 
     /// Every entry in order, each as [`VerifiedPolicy::server_at`] gives it.

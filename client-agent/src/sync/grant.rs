@@ -55,7 +55,7 @@ impl Grant {
         };
         Err(match ruling.decided_by {
             Rule::EntryDenies | Rule::EntryOmits => error.hint(format_args!(
-                "{hint}, though {} must first allow it in the policy; `roster explain {name}` lists the granted tools",
+                "ask {} to allow it in the policy, or {hint}; `roster explain {name}` lists the granted tools",
                 self.contact()
             )),
             _ => error.hint(hint),

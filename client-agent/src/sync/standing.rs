@@ -234,13 +234,29 @@ impl Standing {
 impl Standing {
     /// A machine that synced `document` at `now`.
     pub fn example(document: &str, now: Millis) -> Self {
-        use mcp_roster_policy::{Digest, Lease, Policy, SigningKey, Syntax, Trust};
+        Self::example_with(document, &Default::default(), now)
+    }
+
+    /// The same, with blocks and exceptions. The device's id is `device`.
+    pub fn example_with(
+        document: &str,
+        overrides: &mcp_roster_policy::Overrides,
+        now: Millis,
+    ) -> Self {
+        use mcp_roster_policy::{
+            Digest, Directory, Lease, Policy, SigningKey, Subject, Syntax, Trust,
+        };
 
         let key = SigningKey::from_pkcs8(&SigningKey::generate().unwrap()).unwrap();
         let trust = Trust::new("registry", "device", key.public().clone());
         let policy = Policy::read(document.as_bytes(), Syntax::Yaml).unwrap();
+        let (directory, mut subject) = (
+            Directory::new(&policy, overrides, |_| None),
+            Subject::default(),
+        );
+        subject.device = Some("device".to_owned());
         let (blob, position) = (
-            policy.effective(),
+            policy.effective_for(&directory, &directory.audience(&subject, now / SECOND)),
             Position {
                 epoch: 1,
                 revision: 1,

@@ -32,6 +32,28 @@ fn tag_is_pulled_once_and_run_by_the_digest_that_it_then_named() {
 }
 
 #[test]
+fn blocked_digest_stops_the_container_of_a_tag_that_named_it() {
+    let org = Org::allowing("docs", entry("1.0.0"));
+    let engine = Engine::start(&org, "docker");
+    let host = engine.laptop.connect("docs");
+    let block = |digest: &str| {
+        let args = ["admin", "block", "--oci", IMAGE, "--versions", digest];
+        org.admin_desk().roster(&args).exits(0);
+    };
+    block(&digest('b'));
+    engine.laptop.roster(&["explain", "docs"]).exits(0);
+    stub::assert_serves(&host);
+
+    block(&digest('a'));
+    host.wait_for_log(" has stopped");
+    assert_contains!(
+        host.call("echo", json!({})).unwrap_err().message,
+        digest('a')
+    );
+    assert_eq!(engine.images_run(), [reference('a')]);
+}
+
+#[test]
 fn lock_or_digest_version_decides_what_is_pulled_whatever_the_tag_names() {
     let org = Org::start();
     let lock = json!({"pin": {"oci": IMAGE, "version": "1.0.0"}, "tree": {"oci": "c".repeat(64)}, "tools": {}});

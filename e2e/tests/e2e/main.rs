@@ -5,6 +5,7 @@ compile_error!("the end-to-end tests need Linux; scripts/test says how to run th
 
 mod admin;
 mod audit;
+mod blocks;
 mod clients;
 mod commands;
 mod containers;
@@ -22,6 +23,7 @@ mod network;
 mod outages;
 mod permissions;
 mod policy_files;
+mod profiles;
 mod remote;
 mod rotation;
 mod sign_in;

@@ -6,7 +6,7 @@ use std::{
     collections::{BTreeMap, BTreeSet, HashMap},
 };
 
-use super::{Entitlement, Exception, Grantee, Overrides, Rule};
+use super::{Entitlement, Exception, Grantee, Overrides, Rule, fingerprint::Marks};
 use crate::{Block, Blocks, Contents, Digest, Hit, Mode, Policy, Profile, ProfileName, ServerName};
 
 /// A device, as the registry knows it.
@@ -42,6 +42,7 @@ pub struct Directory {
     hits: HashMap<ServerName, HashMap<String, Hit>>,
     pub(crate) overrides: Overrides,
     pub(crate) blocks: Blocks,
+    pub(super) marks: Marks,
 }
 
 impl Directory {
@@ -57,6 +58,7 @@ impl Directory {
             by_user: HashMap::new(),
             by_grantee: HashMap::new(),
             hits: HashMap::new(),
+            marks: Marks::new(policy),
             overrides: overrides.clone(),
             blocks: overrides.blocks.values().cloned().collect(),
         };

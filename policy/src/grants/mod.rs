@@ -4,6 +4,7 @@ mod audience;
 mod check;
 mod entitlement;
 mod explanation;
+mod fingerprint;
 mod overrides;
 mod precedence;
 

@@ -1,5 +1,6 @@
 //! The policy crate, through its public interface.
 
+mod blocks;
 mod diff;
 mod drafts;
 mod exports;
@@ -7,6 +8,8 @@ mod guards;
 mod lease;
 mod lock_files;
 mod locks;
+mod precedence;
+mod profiles;
 mod reading;
 mod refusals;
 mod succession;

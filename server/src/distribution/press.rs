@@ -41,6 +41,8 @@ pub struct Edition {
     revision: u64,
     pub directory: Directory,
     digests: Mutex<HashMap<Audience, Arc<AsyncMutex<Option<Digest>>>>>,
+    /// The same digests by fingerprint, where later editions find those that a publish left alone.
+    by_fingerprint: Mutex<HashMap<Digest, Digest>>,
 }
 
 impl Press {
@@ -67,10 +69,16 @@ impl Press {
         let audience = edition.directory.audience(subject, now);
         let slot = edition.slot(&audience);
         let mut known = slot.lock().await;
-        Ok(match *known {
+        if let Some(digest) = *known {
+            return Ok(digest);
+        }
+        let fingerprint = self.fingerprint(snapshot, edition, audience.clone()).await;
+        let digest = match self.inherited(fingerprint) {
             Some(digest) => digest,
-            None => *known.insert(self.build(snapshot, edition, audience).await.digest),
-        })
+            None => self.build(snapshot, edition, audience).await.digest,
+        };
+        held(&edition.by_fingerprint).insert(fingerprint, digest);
+        Ok(*known.insert(digest))
     }
 
     /// The policy that `subject` is due at `now`.
@@ -129,6 +137,7 @@ impl Press {
                 revision,
                 directory: directory.await,
                 digests: Mutex::default(),
+                by_fingerprint: Mutex::default(),
             });
             self.remember(edition.clone());
             Ok(edition)
@@ -156,6 +165,23 @@ impl Press {
         Ok(last.clone())
     }
 
+    async fn fingerprint(
+        &self,
+        snapshot: &Arc<Snapshot>,
+        edition: &Arc<Edition>,
+        audience: Audience,
+    ) -> Digest {
+        let _permit = self.builders.acquire().await;
+        let (snapshot, edition) = (snapshot.clone(), edition.clone());
+        blocking(move || snapshot.policy.fingerprint(&edition.directory, &audience)).await
+    }
+
+    fn inherited(&self, fingerprint: Digest) -> Option<Digest> {
+        let recent = held(&self.recent);
+        let mut editions = recent.iter();
+        editions.find_map(|(edition, _)| held(&edition.by_fingerprint).get(&fingerprint).copied())
+    }
+
     async fn build(
         &self,
         snapshot: &Arc<Snapshot>,
@@ -168,7 +194,7 @@ impl Press {
             let _permit = permit;
             let plain = snapshot.policy.effective_for(&edition.directory, &audience);
             let digest = Digest::of(&plain);
-            // Most publishes leave most audiences' policies as they were.
+            // Audiences that differ may still get the same bytes.
             if let Some(blob) = held(&shelf).get(digest) {
                 return blob;
             }

@@ -22,6 +22,7 @@ mod backups;
 mod devices;
 mod exports;
 mod fleet;
+mod grants;
 mod harness;
 mod history;
 mod http;

@@ -4,6 +4,7 @@ mod arguments;
 mod definitions;
 mod drift;
 mod eras;
+mod exceptions;
 mod gate;
 mod hostile;
 mod model;
