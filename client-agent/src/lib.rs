@@ -11,6 +11,7 @@ mod home;
 mod hook;
 #[allow(dead_code, unused_imports)]
 mod hosts;
+mod import;
 mod launch;
 mod lock;
 mod managed;

@@ -10,6 +10,7 @@ mod enroll;
 mod explain;
 mod export;
 mod export_binding;
+mod import;
 mod lock;
 mod login;
 mod policy;

@@ -23,6 +23,8 @@ pub enum Command {
         /// A YAML or JSON file, or `-` for stdin
         file: PathBuf,
     },
+    /// Print a draft policy, made from hosts' config files; needs no registry
+    Import(super::import::Arguments),
     /// Fix each server's code and tool definitions in `roster.lock`; starts the servers
     Lock(super::lock::Arguments),
     /// Print a host's managed settings, or the tools that a headless run may call
@@ -62,6 +64,7 @@ pub fn run(command: Command, console: Console) -> Result<()> {
             Ok(())
         }
         Command::Export(arguments) => super::export::run(arguments, console),
+        Command::Import(arguments) => super::import::run(&arguments, console),
         Command::Lock(arguments) => super::lock::run(arguments, console),
         Command::Apply { file } => block_on(async {
             let (policy, stale) = read(&file, console)?;

@@ -12,10 +12,12 @@ mod development;
 mod document;
 mod entry;
 mod identity;
-mod launcher;
+pub mod launcher;
 mod machine;
 pub mod redirection;
 pub mod secrets;
+#[cfg(test)]
+mod tests;
 pub mod variables;
 mod verdict;
 

@@ -42,10 +42,8 @@ const LOOK_ALIKES: &[&str] = &["LD_API_*", "LD_ACCESS_*", "LD_SDK_*", "LD_PROJEC
 /// Each such variable that `identity` sets, unless it only passes it on or `server` asks for it.
 pub fn differences(identity: &Identity, server: Option<&Server>) -> Vec<Difference> {
     let redirects = |name: &str| {
-        if is_among(STEER_THE_SHIM, name) && identity.kind == Kind::Roster {
-            return !is_among(LOOK_ALIKES, name);
-        }
-        steers(name) && !server.is_some_and(|server| asks_for(server, name))
+        (steers_the_shim(name) && identity.kind == Kind::Roster)
+            || (steers(name) && !server.is_some_and(|server| asks_for(server, name)))
     };
     let set = identity
         .env
@@ -57,8 +55,11 @@ pub fn differences(identity: &Identity, server: Option<&Server>) -> Vec<Differen
 
 /// Whether a variable of this name can redirect the shim or a runtime.
 pub fn steers(name: &str) -> bool {
-    (is_among(STEER_THE_SHIM, name) || is_among(STEER_A_RUNTIME, name))
-        && !is_among(LOOK_ALIKES, name)
+    steers_the_shim(name) || is_among(STEER_A_RUNTIME, name)
+}
+
+pub fn steers_the_shim(name: &str) -> bool {
+    is_among(STEER_THE_SHIM, name) && !is_among(LOOK_ALIKES, name)
 }
 
 fn asks_for(server: &Server, name: &str) -> bool {

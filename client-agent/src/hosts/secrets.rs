@@ -312,7 +312,11 @@ fn is_placeholder(value: &str) -> bool {
     let mut words = lower.split(['_', '-', ' ', '<', '>', '[', ']', '{', '}']);
     let is_wording = !lower.contains(|c: char| c.is_ascii_digit());
     let is_bracketed = value.starts_with('<') && value.ends_with('>');
+    let is_shouted = value
+        .split('_')
+        .any(|word| ["REDACTED", "PLACEHOLDER", "HERE"].contains(&word));
     (value.ends_with("...") && value.len() <= 12)
+        || (is_wording && is_shouted && !value.contains(char::is_lowercase))
         || (is_wording
             && (is_bracketed
                 || words.any(|word| {

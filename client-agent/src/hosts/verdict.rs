@@ -11,7 +11,10 @@ use super::{
     comparison::{self, Difference},
     development, launcher, redirection, secrets,
 };
-use crate::clock::{self, SECOND};
+use crate::{
+    clock::{self, SECOND},
+    text::excerpt,
+};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 #[serde(rename_all = "lowercase")]
@@ -89,10 +92,15 @@ impl<'a> Catalogue<'a> {
         if identity.kind == Kind::Roster {
             return self.judge_shim(identity);
         }
-        if let Some(hit) = self.block_on(identity) {
-            return Judgement::plain(Verdict::Blocked, secrets::mask(&hit.to_string()));
-        }
         let judgement = self.compare(identity);
+        if let Some(hit) = self.block_on(identity) {
+            // Another version of it may be granted.
+            return Judgement {
+                verdict: Verdict::Blocked,
+                reason: excerpt(&secrets::mask(&hit.to_string())),
+                ..judgement
+            };
+        }
         let home = system::home_dir().filter(|_| judgement.verdict.is_finding());
         match home.and_then(|home| development::allowance(identity, self.policy.develop(), &home)) {
             Some(reason) => Judgement::plain(Verdict::Development, reason),

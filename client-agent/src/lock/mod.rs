@@ -175,7 +175,7 @@ impl Outcome {
         made.warnings
             .extend(review::warnings(&made.server, &made.lock));
         let review = Review::of(job.name, job.earlier, &made, filling.clone());
-        if filling != Filling::default() {
+        if filling != Filling::default() || (job.wildcards.is_some() && !job.is_canary) {
             self.fillings.insert(job.name.clone(), filling);
         }
         self.reviews.push(review);

@@ -1,6 +1,6 @@
 //! Decides which servers to lock again, and what to write into a draft.
 
-use std::{fmt, str::FromStr};
+use std::{collections::BTreeMap, fmt, str::FromStr};
 
 use mcp_roster_platform::system;
 use mcp_roster_policy::{Draft, Filling, Lock, LockFile, Server, ServerName, Source, Tree};
@@ -17,6 +17,7 @@ pub struct Job<'a> {
     pub server: Server,
     /// The pin is a profile's, not the entry's own.
     pub is_canary: bool,
+    pub wildcards: Option<&'a BTreeMap<String, bool>>,
     pub work: Work,
     /// The lock of this very pin.
     pub current: Option<&'a Lock>,
@@ -48,6 +49,7 @@ pub fn jobs<'a>(draft: &'a Draft, locks: &'a LockFile, options: &Options) -> Vec
                 work: current.map_or(Work::Resolve, |lock| work(&server, lock, options)),
                 server,
                 is_canary,
+                wildcards: draft.wildcards.get(name),
                 current,
                 earlier: current.or_else(|| locks.servers.get(name)?.first()),
             }
@@ -69,8 +71,17 @@ pub fn jobs<'a>(draft: &'a Draft, locks: &'a LockFile, options: &Options) -> Vec
 /// What `--fill` writes. A tool that was in the last lock, and is not listed, was left out on purpose.
 pub fn filling(job: &Job<'_>, server: &Server, lock: &Lock) -> Filling {
     let is_new = |tool: &str| job.earlier.is_some_and(|old| !old.tools.contains_key(tool));
-    let is_wanted =
-        |tool: &str| server.tools.is_empty() || (is_new(tool) && !server.tools.contains_key(tool));
+    let fitting = |tool| {
+        let wildcards = job.wildcards.into_iter().flatten();
+        wildcards.filter_map(move |(wildcard, fills)| {
+            Draft::wildcard_fits(wildcard, tool).then_some(*fills)
+        })
+    };
+    let is_wanted = |tool| match job.wildcards {
+        _ if server.tools.contains_key(tool) => false,
+        Some(_) => fitting(tool).next().is_some(),
+        None => server.tools.is_empty() || is_new(tool),
+    };
     let version = &server.launch.version;
     Filling {
         version: (*version != job.server.launch.version).then(|| version.clone()),
@@ -78,7 +89,12 @@ pub fn filling(job: &Job<'_>, server: &Server, lock: &Lock) -> Filling {
             .tools
             .iter()
             .filter(|(tool, _)| is_wanted(tool) && Draft::can_list(tool))
-            .map(|(tool, definitions)| (tool.clone(), is_read_only(definitions)))
+            .map(|(tool, definitions)| {
+                (
+                    tool.clone(),
+                    is_read_only(definitions) && fitting(tool).all(|fills| fills),
+                )
+            })
             .collect(),
     }
 }

@@ -26,6 +26,7 @@ mod policy_files;
 mod profiles;
 mod remote;
 mod rotation;
+mod scanning;
 mod sign_in;
 mod state_folder;
 mod store;

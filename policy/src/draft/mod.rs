@@ -2,6 +2,7 @@
 
 mod edit;
 mod outline;
+mod wildcards;
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -17,6 +18,8 @@ pub struct Draft {
     pub policy: Policy,
     /// The servers that need a version.
     pub unversioned: BTreeSet<ServerName>,
+    /// The wildcards among a server's tools, and whether each is `fill` or else `deny`. They are not in `policy`.
+    pub wildcards: BTreeMap<ServerName, BTreeMap<String, bool>>,
 }
 
 /// What to write into one server's entry.
@@ -29,7 +32,7 @@ pub struct Filling {
 }
 
 impl Draft {
-    /// Reads a document in which `tools` may be absent or empty, and `version` absent or `latest`.
+    /// Reads a document in which `tools` may be absent, be empty or have wildcards, and `version` absent or `latest`.
     pub fn read(bytes: &[u8], syntax: Syntax) -> Result<Self, Problems> {
         read::draft(bytes, syntax)
     }
@@ -39,8 +42,19 @@ impl Draft {
         read::is_tool_name(tool)
     }
 
-    /// The document with `fillings` written in, and every other byte as it was. There is none if
-    /// the result would mean anything else, as when an anchor shares the place with another entry.
+    /// Whether `tool` fits `wildcard`, in which each `*` stands for any text.
+    pub fn wildcard_fits(wildcard: &str, tool: &str) -> bool {
+        let mut parts = wildcard.split('*');
+        let rest = tool.strip_prefix(parts.next().unwrap_or_default());
+        let Some(last) = parts.next_back() else {
+            return rest == Some("");
+        };
+        let rest = parts.fold(rest, |rest, part| Some(rest?.split_once(part)?.1));
+        rest.is_some_and(|rest| rest.ends_with(last))
+    }
+
+    /// The document with `fillings` written in, in place of those servers' wildcards, and every
+    /// other byte as it was. There is none if the result would mean anything else, as when an anchor shares the place with another entry.
     pub fn fill(
         bytes: &[u8],
         syntax: Syntax,
@@ -76,7 +90,7 @@ impl Draft {
         let text = format!(
             "{}{}",
             if has_mark { "\u{feff}" } else { "" },
-            editor.finish()?
+            wildcards::remove(editor.finish()?, syntax, fillings.keys())?
         );
         let filled = match encoding {
             _ if encoding == UTF_16LE => text.encode_utf16().flat_map(u16::to_le_bytes).collect(),
@@ -89,6 +103,7 @@ impl Draft {
     /// Closes the gaps of one entry.
     fn take(&mut self, name: &ServerName, filling: &Filling) -> Option<()> {
         let server = self.policy.servers.get_mut(name)?;
+        self.wildcards.remove(name);
         if let Some(version) = &filling.version {
             server.launch.version.clone_from(version);
             self.unversioned.remove(name);
@@ -109,6 +124,7 @@ impl From<Policy> for Draft {
         Self {
             policy,
             unversioned: BTreeSet::new(),
+            wildcards: BTreeMap::new(),
         }
     }
 }

@@ -1,6 +1,6 @@
 //! Puts stand-ins where a draft has no version or tools, so that the rest is judged as usual.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use super::tree::{Member, Node, Value};
 
@@ -12,6 +12,8 @@ const ANY_VERSION: &str = "0.0.0";
 pub struct Gaps {
     pub versions: BTreeSet<String>,
     pub tools: BTreeSet<String>,
+    /// Those that were taken out of `tools`, and whether each is `fill` or else `deny`.
+    pub wildcards: BTreeMap<String, BTreeMap<String, bool>>,
 }
 
 pub fn bridge(root: &mut Node) -> Gaps {
@@ -61,12 +63,33 @@ fn bridge_entry(keys: &mut Vec<Member>, name: &str, line: usize, gaps: &mut Gaps
         keys.push(member("version", Value::Text(version.into(), false)));
         gaps.versions.insert(name.to_owned());
     }
+    for tools in keys.iter_mut().filter(|member| is(member, "tools")) {
+        edit(&mut tools.node, |tools| {
+            tools.retain(|tool| {
+                let Some(fills) = wildcard(tool) else {
+                    return true;
+                };
+                let known = gaps.wildcards.entry(name.to_owned()).or_default();
+                *known.entry(tool.key.to_string()).or_insert(true) &= fills;
+                false
+            });
+        });
+    }
     if !given(keys, "tools") {
         let tool = member("none", Value::Text("deny".into(), false));
         keys.retain(|member| !is(member, "tools"));
         keys.push(member("tools", Value::Map([tool].into())));
         gaps.tools.insert(name.to_owned());
     }
+}
+
+/// For a wildcard that a draft may have, whether it is `fill` or else `deny`.
+fn wildcard(tool: &Member) -> Option<bool> {
+    let Value::Text(word, _) = &tool.node.value else {
+        return None;
+    };
+    let word = word.trim().to_lowercase();
+    (tool.key.contains('*') && (word == "fill" || word == "deny")).then_some(word == "fill")
 }
 
 fn edit(node: &mut Node, change: impl FnOnce(&mut Vec<Member>)) {

@@ -175,6 +175,9 @@ pub(crate) fn draft(bytes: &[u8], syntax: Syntax) -> Result<Draft, Problems> {
         if gaps.tools.contains(name.as_str()) {
             server.tools.clear();
         }
+        if let Some(wildcards) = gaps.wildcards.get(name.as_str()) {
+            draft.wildcards.insert(name.clone(), wildcards.clone());
+        }
     }
     Ok(draft)
 }

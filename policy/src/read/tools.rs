@@ -40,7 +40,7 @@ pub fn tools(cursor: &Cursor<'_>) -> Option<BTreeMap<String, ToolRule>> {
     }
     all(entries.iter().map(|(name, entry)| {
         if name.contains(['*', '?']) {
-            return entry.refuse("wildcards are not allowed, since a new version could add any tool; list each tool by name");
+            return entry.refuse("wildcards are not allowed, since a new version could add any tool; list each tool by name, or make this `fill` or `deny` and have `roster policy lock --fill` expand it");
         }
         if name.is_empty() || name.len() > LONGEST_NAME || name.contains(is_invisible) {
             return entry.refuse(format_args!("a tool's name is 1 to {LONGEST_NAME} visible characters"));

@@ -38,6 +38,26 @@ fn assert_fills(syntax: Syntax, marked: &str) {
 }
 
 #[test]
+fn wildcards_give_way_to_the_tools() {
+    assert_fills(
+        Syntax::Yaml,
+        r#"servers:
+  a:
+    url: https://example.com/mcp
+    tools:‹
+      "*": fill›
+      put: write  # kept‹
+      "n*": deny›«
+      get: read
+      "no": deny»
+  b: { url: "https://example.com/mcp", tools: {‹ "*": fill,› put: write«, get: read, "no": deny» } }
+"#,
+    );
+    let granting = "servers: {a: {url: 'https://example.com', tools: {'*': read}}}";
+    assert!(Draft::read(granting.as_bytes(), Syntax::Yaml).is_err());
+}
+
+#[test]
 fn yaml_keeps_its_comments_and_its_indentation() {
     assert_fills(
         Syntax::Yaml,

@@ -22,9 +22,6 @@ pub fn package(
 /// A package that is downloaded from `url`.
 pub fn archive(kind: Kind, name: Option<&str>, url: &str) -> Identity {
     let mut identity = Identity::named(kind, name.unwrap_or(url));
-    identity
-        .options
-        .besides
-        .push("an archive from a URL".to_owned());
+    identity.options.besides.push(super::ARCHIVE.to_owned());
     identity
 }

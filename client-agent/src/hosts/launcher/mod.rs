@@ -7,15 +7,22 @@ mod git;
 mod node;
 mod python;
 mod shell;
+#[cfg(test)]
+mod tests;
 mod words;
 mod wrapper;
 
 use std::collections::BTreeMap;
 
-use super::{Identity, Kind};
+use super::{Identity, Kind, variables};
 
 /// More wrappers than this around one server are not looked into.
 const MOST_LAYERS: usize = 16;
+
+const ARCHIVE: &str = "an archive from a URL";
+const SUBDIRECTORY: &str = "a subdirectory of the repository";
+/// The remarks in `Options::besides` that say that the code is not the named package's.
+pub const OTHER_SOURCES: &[&str] = &[ARCHIVE, SUBDIRECTORY];
 
 /// What one program does with its arguments.
 enum Step {
@@ -140,13 +147,23 @@ fn step(program: &str, args: &[String], around: &mut Around) -> Option<Step> {
     if let Some(line) = whole_line(program, around) {
         return Some(Step::Runs([&line[..], args].concat()));
     }
+    if let [only] = &variables::find(program)[..]
+        && let Some(default) = only.default.filter(|_| only.span.len() == program.len())
+    {
+        around
+            .besides
+            .push("a program that a variable can replace".to_owned());
+        return Some(Step::Runs([&[default.to_owned()], args].concat()));
+    }
     let name = program_name(program);
     match name.as_str() {
         "roster" => roster(program, args).map(Step::from),
         "npx" | "pnpx" | "pnx" | "bunx" | "npm" | "pnpm" | "yarn" | "bun" | "deno" | "node"
         | "nodejs" => node::step(&name, args),
         "uvx" | "uv" | "pipx" => python::step(&name, args),
-        "docker" | "podman" | "nerdctl" | "finch" => container::run(args).map(Step::from),
+        "docker" | "podman" | "nerdctl" | "finch" | "container" => {
+            container::run(args).map(Step::from)
+        }
         "cmd" => shell::cmd(args, around).map(Step::Runs),
         "powershell" | "pwsh" => shell::powershell(args, around).map(Step::Runs),
         _ if shell::POSIX.contains(&name.as_str()) => shell::posix(args, around).map(Step::Runs),

@@ -18,12 +18,22 @@ const SCRIPT_RUNNERS: &str = "tsx ts-node ts-node-esm vite-node jiti esno nodemo
 /// Packages that run the command line after them.
 const WRAPPERS: &str = "cross-env dotenv-cli @dotenvx/dotenvx env-cmd";
 
+/// Keeps the search for `--` from taking quadratic time.
+const MOST_WORDS_AMONG_FLAGS: usize = 64;
+
 pub fn step(launcher: &str, args: &[String]) -> Option<Step> {
     match launcher {
         "node" | "nodejs" => return launcher_script(args).map(Step::Runs),
         "deno" => return deno(args).map(Step::from),
         _ => {}
     }
+    // Where a host joins arguments for a shell, `"-y package"` works as two.
+    let args: Vec<String> = match args {
+        [first, rest @ ..] if first.starts_with("-y ") || first.starts_with("--yes ") => {
+            [&words::plain(first), rest].concat()
+        }
+        _ => args.to_vec(),
+    };
     // For pnpm, `-c` and `-w` are switches.
     let is_npm = matches!(launcher, "npx" | "npm");
     let takes_value = |flag: &str| {
@@ -31,7 +41,7 @@ pub fn step(launcher: &str, args: &[String]) -> Option<Step> {
             || flag.ends_with(":registry")
     };
     let mut flags = Flags::default();
-    let mut rest = flags.take(args, takes_value);
+    let mut rest = flags.take(&args, takes_value);
     if matches!(launcher, "npm" | "pnpm" | "yarn" | "bun") {
         let (verb, after) = rest.split_first()?;
         if !matches!(
@@ -46,12 +56,31 @@ pub fn step(launcher: &str, args: &[String]) -> Option<Step> {
     while rest.first().is_some_and(|word| among("true false", word)) {
         rest = flags.take(&rest[1..], takes_value);
     }
-    let mut command = match flags.last("-c --call") {
-        Some(line) => words::plain(&line),
-        None => rest.to_vec(),
-    };
-    if launcher == "npm" && command.get(1).is_some_and(|word| word == "--") {
-        command.remove(1);
+    let mut command = Vec::new();
+    // Unlike npx, npm takes every flag before a `--` for its own, also after the package.
+    let has_ended = |rest: &[String]| args[..args.len() - rest.len()].contains(&"--".to_owned());
+    while let [word, after @ ..] = rest
+        && launcher == "npm"
+        && !has_ended(rest)
+        && command.len() < MOST_WORDS_AMONG_FLAGS
+    {
+        command.push(word.clone());
+        rest = flags.take(after, takes_value);
+    }
+    command.extend_from_slice(rest);
+    let mut is_compound = false;
+    let is_line = !is_npm
+        && flags
+            .0
+            .iter()
+            .any(|flag| among("-c --shell-mode", &flag.name));
+    if let Some(line) = flags
+        .last("-c --call")
+        .or(is_line.then(|| command.join(" ")))
+    {
+        let commands = words::commands(&line, words::Dialect::Posix);
+        is_compound = commands.len() > 1 || commands.iter().any(|command| command.substitutes);
+        command = commands.into_iter().next()?.words;
     }
     let (first, args) = command.split_first()?;
     let mut packages: Vec<(&str, Option<Identity>)> = flags
@@ -70,6 +99,11 @@ pub fn step(launcher: &str, args: &[String]) -> Option<Step> {
         let main = packages
             .iter()
             .position(|(_, package)| is_named(package))
+            .or_else(|| {
+                packages
+                    .iter()
+                    .position(|(text, _)| !among(SCRIPT_RUNNERS, split(text).0))
+            })
             .unwrap_or(0);
         let mut identity = packages.remove(main).1?;
         if is_path(first) || among(SCRIPT_RUNNERS, first) {
@@ -99,6 +133,10 @@ pub fn step(launcher: &str, args: &[String]) -> Option<Step> {
         .options
         .besides
         .extend(flags.remarks(CHANGE_WHAT_RUNS));
+    identity
+        .options
+        .besides
+        .extend(is_compound.then(|| "other shell commands".to_owned()));
     let registries = flags
         .0
         .iter()

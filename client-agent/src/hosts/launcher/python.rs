@@ -54,7 +54,7 @@ pub fn step(launcher: &str, args: &[String]) -> Option<Step> {
         let main = with.iter().position(brings).filter(|_| !runs_script)?;
         (spec(with.remove(main))?, None)
     } else if let Some(from) = &from {
-        let package = spec(from).filter(|_| !runs_script)?;
+        let package = spec(from).filter(|package| !runs_script || package.options.git.is_some())?;
         let is_module = is_python(command);
         let program = module_in(command, &mut args)?;
         if is_module
@@ -218,7 +218,7 @@ fn elsewhere(name: Option<&str>, source: &str) -> Option<Identity> {
         identity
             .options
             .besides
-            .push("a subdirectory of the repository".to_owned());
+            .push(super::SUBDIRECTORY.to_owned());
     }
     Some(identity)
 }

@@ -33,7 +33,7 @@ pub fn inner(name: &str, args: &[String], around: &mut Around) -> Option<Vec<Str
                     .to_vec(),
             );
         }
-        "nohup" | "nice" | "stdbuf" | "setsid" | "caffeinate" | "corepack" => {
+        "exec" | "nohup" | "nice" | "stdbuf" | "setsid" | "caffeinate" | "corepack" => {
             return Some(after("-n -i -o -e").to_vec());
         }
         "timeout" => {
