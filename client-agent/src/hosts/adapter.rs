@@ -11,7 +11,7 @@ pub struct Host {
     pub name: &'static str,
     /// The user's folder for this host. Where it exists, the host is taken to be installed.
     pub folder: Folder,
-    /// Its config files. The first is the user's own, where new entries go.
+    /// Its config files. The first that a machine can have is the user's own, where new entries go.
     pub places: &'static [Place],
     /// The keys that lead to the entries; `*` is any key. New entries go under the first.
     pub roots: &'static [&'static [&'static str]],

@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use mcp_roster_policy::{Syntax, limits};
+use mcp_roster_policy::{Problem, Syntax, limits};
 use serde_json::Value;
 use toml_edit::{Item, TableLike};
 
@@ -59,12 +59,18 @@ impl Format {
         let syntax = match self {
             Self::Json => Syntax::Json,
             Self::Yaml => Syntax::Yaml,
-            Self::Toml => return toml(&text),
+            Self::Toml => {
+                return toml(&text)
+                    .map_err(|fault| Problem::from_pasting(&text).map_or(fault, Fault::from));
+            }
         };
-        syntax.parse(&text).map_err(|problem| Fault {
-            line: problem.line,
-            message: problem.message,
-        })
+        Ok(syntax.parse(&text)?)
+    }
+}
+
+impl From<Problem> for Fault {
+    fn from(Problem { line, message, .. }: Problem) -> Self {
+        Self { line, message }
     }
 }
 

@@ -8,7 +8,7 @@ use std::{
 
 use mcp_roster_platform::system;
 
-use super::{ConfigFile, Findings, Folder, HOSTS, Host, Place, Scope};
+use super::{ConfigFile, Findings, Folder, HOSTS, Host, Scope};
 use crate::{
     error::{Error, Result},
     home,
@@ -144,14 +144,10 @@ impl Machine {
 
     /// The user's own file for `host`, where new entries go. It may not exist yet.
     pub fn user_file(&self, host: &'static Host) -> Option<ConfigFile> {
-        let Place {
-            folder,
-            file,
-            named_by,
-            ..
-        } = host.places.first()?;
-        let named = named_by.and_then(|name| self.variable(name));
-        let path = named.or_else(|| Some(join(self.folder(folder)?, file)))?;
+        let path = host.places.iter().find_map(|place| {
+            let named = place.named_by.and_then(|name| self.variable(name));
+            named.or_else(|| expand(&self.folder(&place.folder)?, place.file).pop())
+        })?;
         Some(ConfigFile {
             host,
             scope: Scope::User,

@@ -305,7 +305,7 @@ fn imported_draft_is_filled_checked_and_applied_and_then_approves_its_entries() 
     let servers = &checked["policy"]["servers"];
     assert_eq!(
         servers["my-tracker"]["tools"],
-        json!({"get_issue": "read", "get_secret": "deny", "put": "write"})
+        json!({"get_issue": "read", "get_secret": {"decision": "deny"}, "put": "write"})
     );
     assert_eq!(servers["my-tracker"]["env"], json!({"TOKEN": "${TOKEN}"}));
     assert_eq!(servers["time"]["tools"]["get_current_time"], "read");

@@ -102,6 +102,11 @@ impl Syntax {
 }
 
 impl Problem {
+    /// What pasting has put into `text`, which may be why it does not parse in whatever format.
+    pub fn from_pasting(text: &str) -> Option<Self> {
+        pasted(text, Syntax::Json)
+    }
+
     fn at(line: Option<usize>, message: impl Into<String>) -> Self {
         Self {
             path: String::new(),
@@ -241,7 +246,7 @@ fn pasted(text: &str, syntax: Syntax) -> Option<Problem> {
         let indent = &line[..line.len() - line.trim_start().len()];
         let cause = if line.starts_with("```") {
             "this is a Markdown code fence; remove it and the one that closes it"
-        } else if indent.contains('\u{a0}') || line.contains(":\u{a0}") {
+        } else if indent.contains('\u{a0}') || [":\u{a0}", "=\u{a0}", "\u{a0}="].iter().any(|part| line.contains(part)) {
             "there is a no-break space here, as in text copied from a web page; retype it as a space"
         } else if syntax == Syntax::Yaml && line.starts_with('\t') && !text.trim_start().starts_with('{') {
             "this line is indented with a tab, which YAML does not allow; use spaces"

@@ -7,7 +7,7 @@ const USER: Folder = Folder::by_system(
     "~/Library/Application Support/Claude",
     "%APPDATA%/Claude",
 );
-/// Windows gives a packaged app its own copy of `%APPDATA%`.
+/// Windows gives a packaged app its own copy of `%APPDATA%`, and it then reads no other.
 const PACKAGED: Folder = Folder::by_system("", "", "%LOCALAPPDATA%/Packages");
 
 pub static HOST: Host = Host {
@@ -15,11 +15,11 @@ pub static HOST: Host = Host {
     name: "Claude Desktop",
     folder: USER,
     places: &[
-        Place::user(USER, "claude_desktop_config.json"),
         Place::user(
             PACKAGED,
             "Claude_*/LocalCache/Roaming/Claude/claude_desktop_config.json",
         ),
+        Place::user(USER, "claude_desktop_config.json"),
     ],
     roots: &[&["mcpServers"]],
     shape: Shape::Plain,

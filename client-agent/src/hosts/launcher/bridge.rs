@@ -57,14 +57,11 @@ fn remote(bridge: &str, mut args: &[String]) -> Option<Identity> {
             args = rest;
             continue;
         }
-        let end = args
-            .iter()
-            .skip(1)
-            .position(|arg| among("-H --headers", arg))
-            .map_or(args.len(), |at| at + 1);
-        let rest = flags.take(&args[..end], |flag| among(TAKE_VALUES, flag));
-        words.extend(rest.first().cloned());
-        args = &args[end - rest.len().saturating_sub(1)..];
+        // No further than a flag and its value, so that the next header is seen.
+        let length = if among(TAKE_VALUES, &args[0]) { 2 } else { 1 };
+        let (next, rest) = args.split_at(args.len().min(length));
+        words.extend_from_slice(flags.take(next, |flag| among(TAKE_VALUES, flag)));
+        args = rest;
     }
     let url = flags
         .last("--sse --streamableHttp")

@@ -4,7 +4,7 @@ use std::{collections::BTreeMap, fs, path::Path};
 
 use tempfile::TempDir;
 
-use crate::hosts::{ConfigFile, Machine};
+use crate::hosts::{ConfigFile, Host, Machine};
 
 /// A file's path below the scratch root, its host and its scope.
 const EVERYWHERE: &str = "
@@ -112,6 +112,22 @@ fn a_named_file_from_any_system_is_known_by_its_path() {
             "{path}"
         );
     }
+}
+
+#[test]
+fn new_entries_go_where_a_packaged_claude_desktop_reads_them() {
+    let root = TempDir::new().unwrap();
+    let machine = machine(root.path(), "windows");
+    let file = || {
+        machine
+            .user_file(Host::by_id("claude-desktop").unwrap())
+            .unwrap()
+            .path
+    };
+    assert!(file().starts_with(root.path().join("home/AppData/Roaming/Claude")));
+    let package = root.path().join("home/AppData/Local/Packages/Claude_a1");
+    fs::create_dir_all(&package).unwrap();
+    assert!(file().starts_with(package));
 }
 
 #[test]

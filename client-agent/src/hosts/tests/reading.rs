@@ -37,6 +37,11 @@ fn every_hosts_layout_gives_the_same_entry() {
             r#"{"mcpServers": {"a": {"transport": {"command": "npx", "args": ["docs@1.0.0"]}}}}"#,
         ),
         (
+            "kiro",
+            "mcp.json",
+            r#"{"mcpServers": {}, "powers": {"mcpServers": {"a": {"command": "npx", "args": ["docs@1.0.0"]}}}}"#,
+        ),
+        (
             "zed",
             "settings.json",
             r#"{"context_servers": {"a": {"command": {"path": "npx", "args": ["docs@1.0.0"]}}}}"#,
@@ -117,6 +122,10 @@ fn a_file_that_does_not_parse_is_reported_by_line_and_not_quoted() {
         assert_eq!(problem.line, Some(2), "{problem}");
         assert!(!problem.message.contains("hunter2x"), "{problem}");
     }
+    let pasted = read("codex", "config.toml", "a =\u{a0}1")
+        .problems
+        .remove(0);
+    assert!(pasted.message.contains("no-break space"), "{pasted}");
     let deep = "[".repeat(200) + &"]".repeat(200);
     assert!(
         read("cursor", "mcp.json", deep).problems[0]
