@@ -5,9 +5,9 @@
 mod adopt;
 mod cli;
 mod clock;
+mod doctor;
 mod error;
 mod home;
-#[allow(dead_code, unused_imports)]
 mod hook;
 #[allow(dead_code, unused_imports)]
 mod hosts;

@@ -318,9 +318,10 @@ impl<'a> Adoption<'a> {
             ]
             .concat(),
         };
+        let as_it_is = body::rewritten(entry, &argv, &fit);
         let hint = server.and_then(|server| self.pass_on(opened, server, &mut fit));
         let new = body::rewritten(entry, &argv, &fit);
-        if new != entry.body && (is_drifted || is_misplaced || !fit.passed.is_empty()) {
+        if new != entry.body && (is_drifted || is_misplaced || new != as_it_is) {
             (decision.action, decision.hint) = (Action::Repair, hint);
             decision.reason = match (is_drifted, is_misplaced) {
                 (true, _) => format!("loses a redirection ({})", decision.reason),

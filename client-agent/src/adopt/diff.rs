@@ -11,6 +11,7 @@ use super::{
     document::{Scalar, Syntax},
     file::Snapshot,
 };
+use crate::hosts;
 
 const MASK: &str = "****";
 const LONGEST_LINE: usize = 2_000;
@@ -81,7 +82,9 @@ pub fn masked(syntax: Syntax, before: &Snapshot, after: Option<&str>) -> String 
 /// A value that is secret on either side is hidden on both, as when it moves from an argument to a variable.
 fn mask(syntax: Syntax, sides: [&str; 2]) -> [String; 2] {
     let scalars = sides.map(|text| syntax.scalars(text).unwrap_or_default());
-    let secrets: HashSet<&str> = scalars.iter().flat_map(|side| secrets(side)).collect();
+    let secrets: HashSet<&str> = (scalars.iter())
+        .flat_map(|side| secrets(side).chain(flagged(side)))
+        .collect();
     let comment = match syntax {
         Syntax::Json => &JSON_COMMENT,
         Syntax::Toml => &TOML_COMMENT,
@@ -139,6 +142,18 @@ fn secrets(scalars: &[Scalar]) -> impl Iterator<Item = &str> {
         }
     });
     secret.map(|(scalar, _)| scalar.text.as_str())
+}
+
+/// What `roster scan` flags in a command line or an address.
+fn flagged(scalars: &[Scalar]) -> impl Iterator<Item = &str> {
+    let previous = std::iter::once("").chain(scalars.iter().map(|it| it.text.as_str()));
+    scalars.iter().zip(previous).flat_map(|(scalar, previous)| {
+        let label = Some(previous).filter(|it| it.starts_with('-') && !it.contains('='));
+        let found = hosts::secrets::find(label.unwrap_or_default(), &scalar.text).into_iter();
+        found
+            .filter(|it| !it.is_placeholder)
+            .map(|it| &scalar.text[it.span])
+    })
 }
 
 /// `text` without whatever in it is shaped like a secret.

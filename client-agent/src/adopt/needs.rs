@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use mcp_roster_policy::{Server, Source, Template};
+use mcp_roster_policy::{Server, Template};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Need {
@@ -13,22 +13,7 @@ pub enum Need {
 }
 
 pub fn of(server: &Server) -> BTreeMap<&str, Need> {
-    let launch = &server.launch;
-    let mut templates: Vec<&Template> = launch.args.iter().chain(launch.env.values()).collect();
-    match &launch.source {
-        Source::Oci(image) => templates.extend(&image.container),
-        Source::Url(remote) => {
-            templates.extend(remote.headers.values().chain([&remote.url]));
-            templates.extend(
-                remote
-                    .oauth
-                    .client_id
-                    .iter()
-                    .chain(&remote.oauth.client_secret),
-            );
-        }
-        _ => {}
-    }
+    let mut templates = server.launch.templates();
     let rules = server
         .tools
         .values()

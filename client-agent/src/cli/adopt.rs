@@ -49,9 +49,12 @@ pub async fn run(arguments: Arguments, console: Console) -> Result<()> {
         .hint("name a project's top folder, or the file itself"));
     }
     let mut report = Report::default();
+    let is_shown_first = arguments.dry_run || !console.is_agreed();
     if arguments.undo {
         let only = Vec::from_iter(named.into_iter().map(|file| file.path));
-        report.outcomes = adopt::undo(&home, &only, true)?;
+        if is_shown_first {
+            report.outcomes = adopt::undo(&home, &only, true)?;
+        }
         if !arguments.dry_run {
             report.confirm(&arguments, console)?;
             report.outcomes = adopt::undo(&home, &only, false)?;
@@ -60,7 +63,9 @@ pub async fn run(arguments: Arguments, console: Console) -> Result<()> {
         let mut replica = Replica::load(&home);
         replica.freshen().await;
         let plan = report.plan(&arguments, replica.standing(), (&home, &machine), named)?;
-        report.outcomes = plan.preview();
+        if is_shown_first {
+            report.outcomes = plan.preview();
+        }
         if !arguments.dry_run {
             report.confirm(&arguments, console)?;
             report.outcomes = plan.apply(&home);
@@ -153,7 +158,7 @@ impl Report {
     }
 
     fn confirm(&self, arguments: &Arguments, console: Console) -> Result<()> {
-        if self.changed() == 0 || console.is_agreed() {
+        if self.changed() == 0 {
             return Ok(());
         }
         console.tell(self.words(arguments, true));

@@ -6,6 +6,7 @@ mod audit;
 mod auth;
 mod block;
 mod console;
+mod doctor;
 mod enroll;
 mod explain;
 mod export;
@@ -75,6 +76,8 @@ enum Command {
     },
     /// Make your AI tools run their servers through Roster, in a way that can be undone
     Adopt(adopt::Arguments),
+    /// Find what keeps a granted server from working, or escapes the policy, and say how to fix it
+    Doctor,
     /// Check, lock and publish a policy file
     #[command(subcommand)]
     Policy(policy::Command),
@@ -122,6 +125,7 @@ fn execute(command: Command, console: Console) -> Result<()> {
         Command::Explain(arguments) => block_on(explain::run(arguments, console)),
         Command::Auth(arguments) => block_on(auth::run(arguments, console)),
         Command::Scan(arguments) => block_on(scan::run(arguments, console)),
+        Command::Doctor => block_on(doctor::run(console)),
         Command::Adopt(arguments) => block_on(adopt::run(arguments, console)),
         Command::Policy(command) => policy::run(command, console),
         Command::Admin(command) => block_on(admin::run(command, console)),

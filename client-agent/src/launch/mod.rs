@@ -2,6 +2,7 @@
 
 pub mod background;
 mod bridge;
+pub mod checkup;
 pub mod command;
 mod environment;
 pub mod git;

@@ -76,6 +76,7 @@ pub fn get_or_install<T: Installed>(
         .tempdir_in(&folder)
         .map_err(Error::file("write in", &folder))?;
     let (installed, found) = install(attempt.path())?;
+    super::checkup::record(&folder)?;
     let needs = installed.needs();
     let receipt = Receipt {
         needs,
@@ -176,7 +177,7 @@ impl Slot {
         is_intact.then_some(receipt.installed)
     }
 
-    fn folder(&self) -> PathBuf {
+    pub fn folder(&self) -> PathBuf {
         self.home.store().join(&self.name)
     }
 

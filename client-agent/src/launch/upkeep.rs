@@ -122,7 +122,7 @@ fn prune(
 }
 
 /// None while its lock is not on this machine.
-fn known_slot(home: &Home, launch: &Launch) -> Option<Slot> {
+pub(super) fn known_slot(home: &Home, launch: &Launch) -> Option<Slot> {
     let lock = match launch.lock {
         Some(digest) => Some(locks::cached(home, digest)?),
         None => None,

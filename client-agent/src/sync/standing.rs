@@ -123,42 +123,61 @@ impl Standing {
 
     /// What is amiss without stopping anything yet.
     pub fn warnings(&self, now: Millis) -> Vec<String> {
-        let mut warnings = Vec::new();
-        warnings.extend(
-            self.cache_fault
-                .iter()
-                .map(|fault| format!("the cached policy was refused: {fault}")),
-        );
-        warnings.extend(
-            self.disk_fault
-                .iter()
-                .map(|fault| format!("the policy is applied but not saved: {fault}")),
-        );
+        let concerns = self.concerns(now).into_iter();
+        concerns.map(|(_, concern)| concern.message).collect()
+    }
+
+    /// The same, each with its subject, `lease` or `clock`, and its fix.
+    pub fn concerns(&self, now: Millis) -> Vec<(&'static str, Error)> {
+        const RECONNECT: &str =
+            "check the network or VPN, and run `roster sync`; if that fails, tell your admin";
+        let mut concerns = Vec::new();
+        let mut note = |subject, message: String, fix: &str| {
+            concerns.push((subject, Error::failure(message).hint(fix)))
+        };
+        if let Some(fault) = &self.cache_fault {
+            note(
+                "lease",
+                format!("the cached policy was refused: {fault}"),
+                "run `roster sync`",
+            );
+        }
+        if let Some(fault) = &self.disk_fault {
+            let message = format!("the policy is applied but not saved: {fault}");
+            note(
+                "lease",
+                message,
+                "free some space or mend the folder's permissions",
+            );
+        }
         let (Ok(device), Ok(policy)) = (&self.device, self.current(now)) else {
-            return warnings;
+            return concerns;
         };
         let lease = policy.lease().claims();
         let (issued_at, expires_at) = (lease.issued_at * SECOND, lease.expires_at * SECOND);
         if let Some(trouble) = self.trouble(device) {
-            warnings.push(format!(
+            let message = format!(
                 "{trouble}; the cached policy holds until {}",
                 date(expires_at)
-            ));
+            );
+            note("lease", message, RECONNECT);
         }
         if expires_at - now < expires_at.saturating_sub(issued_at) / 4 {
-            warnings.push(format!(
+            let message = format!(
                 "the lease has not been renewed since {}; servers will stop at {}",
                 date(issued_at),
                 date(expires_at)
-            ));
+            );
+            note("lease", message, RECONNECT);
         }
         if self.journal.skew.unsigned_abs() > NOTABLE_SKEW {
-            warnings.push(format!(
+            let message = format!(
                 "this machine's clock is {} the registry's; set it right",
                 self.skew_in_words()
-            ));
+            );
+            note("clock", message, "turn on the system's automatic time");
         }
-        warnings
+        concerns
     }
 
     fn entitlement(

@@ -4,6 +4,7 @@
 compile_error!("the end-to-end tests need Linux; scripts/test says how to run the others");
 
 mod admin;
+mod adopting;
 mod audit;
 mod blocks;
 mod clients;

@@ -9,7 +9,7 @@ use super::{
     Export, ExportError, Options, choose, listed,
     managed::{Fleet, ROUTERS},
 };
-use crate::{Policy, Server, Source};
+use crate::{Policy, Server};
 
 const PATHS: [&str; 3] = [
     "/etc/gemini-cli/settings.json",
@@ -60,17 +60,7 @@ fn entry(fleet: &Fleet<'_>, args: &[&str], variables: &BTreeSet<&str>) -> Value 
 }
 
 fn variables(server: &Server) -> BTreeSet<&str> {
-    let launch = &server.launch;
-    let mut templates: Vec<_> = launch.args.iter().chain(launch.env.values()).collect();
-    match &launch.source {
-        Source::Oci(oci) => templates.extend(&oci.container),
-        Source::Url(remote) => {
-            templates.extend(remote.headers.values().chain([&remote.url]));
-            templates.extend(&remote.oauth.client_id);
-            templates.extend(&remote.oauth.client_secret);
-        }
-        _ => {}
-    }
+    let templates = server.launch.templates();
     // Those in path rules are left out: one that arrived empty would change what the rule covers.
     let names = templates.into_iter().flat_map(|it| it.variables());
     names

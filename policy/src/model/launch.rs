@@ -187,6 +187,21 @@ pub enum BySystem<T> {
 }
 
 impl Launch {
+    /// Every text in it that may hold a variable.
+    pub fn templates(&self) -> Vec<&Template> {
+        let mut templates: Vec<_> = self.args.iter().chain(self.env.values()).collect();
+        match &self.source {
+            Source::Oci(oci) => templates.extend(&oci.container),
+            Source::Url(remote) => {
+                templates.extend(remote.headers.values().chain([&remote.url]));
+                templates.extend(&remote.oauth.client_id);
+                templates.extend(&remote.oauth.client_secret);
+            }
+            _ => {}
+        }
+        templates
+    }
+
     /// Whether the host provides the server, so that there is nothing to lock, install or start.
     pub fn is_connector(&self) -> bool {
         matches!(self.source, Source::Connector(_))

@@ -59,26 +59,29 @@ pub fn line_up(
     let mut patterns = patterns.iter().peekable();
     while let Some(pattern) = patterns.next() {
         if !is_flag(pattern.start()) {
-            positional.push(pattern);
+            positional.push((pattern, false));
             continue;
         }
         // Whether what follows a flag is its value cannot be told, so the two are only taken together.
         let value = patterns.next_if(|next| !is_flag(next.start()));
         match take_flag(&mut words, pattern, value) {
             Some(found) => captures.extend(found),
-            None => positional.extend(value.filter(|value| value.is_literal())),
+            None => positional.extend(value.filter(|it| it.is_literal()).map(|it| (it, true))),
         }
     }
     let mut free = words
         .iter_mut()
         .filter(|it| !it.is_taken && !it.is_attached && !is_flag(it.text))
         .peekable();
-    for pattern in positional {
+    for (pattern, follows_flag) in positional {
         if let Some(found) = free.peek().and_then(|word| pattern.capture(word.text)) {
             captures.extend(found);
             free.next()
                 .into_iter()
                 .for_each(|word| word.is_taken = true);
+        } else if !follows_flag {
+            // Or another subcommand would be taken for the value that follows the policy's.
+            break;
         }
     }
     let mut left = Vec::from_iter(words.iter().filter(|it| !it.is_taken).map(|it| it.position));

@@ -74,6 +74,10 @@ pub fn plan(machine: &Machine, host: &'static Host, program: &str, plan: &mut Pl
     warnings
 }
 
+pub fn has_hooks(host: &Host) -> bool {
+    Dialect::named(host.id).is_some()
+}
+
 /// Whether the host has hooks of its own, beside those of Claude Code that it runs.
 pub(super) fn is_installed(dialect: Dialect) -> bool {
     let (Ok(machine), Some(host)) = (Machine::current(), Host::by_id(dialect.host())) else {
