@@ -2,7 +2,11 @@
 
 use std::{fmt, time::Duration};
 
-use mcp_roster_policy::{limits, wire::ProblemDocument};
+use mcp_roster_platform::system;
+use mcp_roster_policy::{
+    Digest, limits,
+    wire::{CLIENT_HEADER, ProblemDocument},
+};
 use reqwest::{Certificate, Client, ClientBuilder, Method, RequestBuilder, StatusCode, header};
 use serde::de::DeserializeOwned;
 use url::Url;
@@ -75,6 +79,13 @@ impl Registry {
             Some(token) => request.bearer_auth(token),
             None => request,
         }
+    }
+
+    /// As [`Registry::request`], for a route with a rate limit, which is then this account's own.
+    pub fn introduced(&self, method: Method, route: &str) -> RequestBuilder {
+        let names = [system::host_name(), system::user_name()].map(Option::unwrap_or_default);
+        let client = Digest::of(names.join("\n")).to_string();
+        self.request(method, route).header(CLIENT_HEADER, client)
     }
 
     fn build(

@@ -18,6 +18,7 @@ pub struct Org {
     front: Option<Front>,
     clock: Option<Clock>,
     database: Option<String>,
+    flags: Vec<String>,
     folder: TempDir,
 }
 
@@ -27,6 +28,7 @@ pub struct OrgBuilder {
     fronted: bool,
     driven: bool,
     settings: Option<Value>,
+    flags: Vec<String>,
     database: Option<String>,
 }
 
@@ -104,7 +106,7 @@ impl Org {
         self.clock
             .iter()
             .for_each(|clock| clock.drive(&mut command));
-        command.args(args);
+        command.args(&self.flags).args(args);
         Process::spawn(command)
     }
 
@@ -136,6 +138,12 @@ impl OrgBuilder {
         self
     }
 
+    /// More flags for the registry.
+    pub fn flags<'a>(mut self, flags: impl IntoIterator<Item = &'a str>) -> Self {
+        self.flags.extend(flags.into_iter().map(str::to_owned));
+        self
+    }
+
     /// The policy's `settings`.
     pub fn settings(mut self, settings: Value) -> Self {
         self.settings = Some(settings);
@@ -160,6 +168,7 @@ impl OrgBuilder {
         let clock = self.driven.then(|| Clock::new(folder.path()));
         let mut command = server_command(folder.path(), self.database.as_deref());
         command.args(["--listen", "127.0.0.1:0", "--data-dir", "data"]);
+        command.args(&self.flags);
         if let Some(front) = &front {
             command.args(["--plain-http", "--public-url", front.url()]);
         }
@@ -178,6 +187,7 @@ impl OrgBuilder {
             front,
             clock,
             database: self.database,
+            flags: self.flags,
             folder,
         }
     }

@@ -76,7 +76,9 @@ pub enum Denial {
     #[error("{0}")]
     Denied(Box<Ruling>),
     /// The device is revoked.
-    #[error("an admin has revoked this device")]
+    #[error(
+        "this device was revoked, by an admin or because the sign-in that enrolled it has ended"
+    )]
     Revoked,
 }
 

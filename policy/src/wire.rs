@@ -2,9 +2,16 @@
 //!
 //! Each may gain fields, so build one from `Default` or its constructor.
 
+mod sso;
+
 use serde::{Deserialize, Serialize};
 
 use crate::{Block, Blocked, Problem, PublicKey, Span};
+
+pub use sso::{DeviceChallenge, SignInPending, SignInProof, SignedIn, SsoOffer};
+
+/// The header by which clients that share an address get rate limits of their own.
+pub const CLIENT_HEADER: &str = "roster-client";
 
 /// The answer to a write of the policy.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -105,6 +112,10 @@ pub struct EnrollResponse {
 pub struct SyncResponse {
     /// An EdDSA JWT. Its `policy` claim names the blob to fetch.
     pub lease: String,
+    /// The device's user now. Like `groups`, it is only for showing.
+    pub user: Option<String>,
+    /// Its groups now.
+    pub groups: Option<Vec<String>>,
 }
 
 /// How to recognise the registry. A machine checks it against the fingerprints in its invite.

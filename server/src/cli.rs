@@ -1,19 +1,20 @@
 //! The command line.
 
 use std::{
-    net::{SocketAddr, ToSocketAddrs},
+    net::{IpAddr, SocketAddr, ToSocketAddrs},
     path::PathBuf,
 };
 
 use clap::{
     Args, CommandFactory, Parser, Subcommand, builder::BoolishValueParser, error::ErrorKind,
 };
+use ipnet::IpNet;
 use mcp_roster_policy::{Digest, Span};
 
 use crate::{
     address::PublicUrl,
     auth::{Label, Role},
-    operations,
+    operations, sso,
     store::Location,
     tls::Transport,
 };
@@ -39,6 +40,8 @@ pub struct Serve {
     pub listen: SocketAddr,
     pub public_url: Option<PublicUrl>,
     pub transport: Transport,
+    pub trusted_proxies: Vec<IpNet>,
+    pub sso: Box<sso::Settings>,
     pub metrics_token: Option<Digest>,
 }
 
@@ -128,6 +131,14 @@ struct Arguments {
     #[arg(env = "ROSTER_SERVER_METRICS_TOKEN", hide_env_values = true)]
     metrics_token: Option<String>,
 
+    /// A proxy whose X-Forwarded-For is believed, such as 10.0.0.0/8; repeat it, or use commas
+    #[arg(long, value_name = "ADDRESSES", value_delimiter = ',', value_parser = network)]
+    #[arg(env = "ROSTER_SERVER_TRUSTED_PROXY", hide_env_values = true)]
+    trusted_proxy: Vec<IpNet>,
+
+    #[command(flatten)]
+    sso: Box<sso::Settings>,
+
     #[command(subcommand)]
     operation: Option<Operation>,
 }
@@ -165,6 +176,7 @@ impl Arguments {
         if metrics_token == Some("") {
             return Err("--metrics-token is empty; give a token, or leave it unset");
         }
+        self.sso.check()?;
         // Not clap's `conflicts_with`, which also counts ROSTER_SERVER_PLAIN_HTTP=false.
         let transport = match (self.tls_cert.zip(self.tls_key), self.plain_http) {
             (Some(_), true) => return Err("--plain-http cannot be used with --tls-cert"),
@@ -181,9 +193,18 @@ impl Arguments {
             listen: self.listen,
             public_url: self.public_url.map(|url| url.parse()).transpose()?,
             transport,
+            trusted_proxies: self.trusted_proxy,
+            sso: self.sso,
             metrics_token: metrics_token.map(Digest::of),
         }))
     }
+}
+
+fn network(text: &str) -> Result<IpNet, &'static str> {
+    let text = text.trim();
+    let one = text.parse::<IpAddr>().map(IpNet::from);
+    one.or_else(|_| text.parse())
+        .map_err(|_| "give an address or a range, such as 127.0.0.1 or 10.0.0.0/8")
 }
 
 fn socket_address(text: &str) -> Result<SocketAddr, &'static str> {

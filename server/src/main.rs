@@ -15,6 +15,7 @@ mod operations;
 mod publishing;
 mod random;
 mod serve;
+mod sso;
 mod store;
 mod tasks;
 mod tls;

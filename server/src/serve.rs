@@ -14,6 +14,7 @@ use crate::{
     distribution::Distributor,
     identity::Identity,
     listener,
+    sso::Sso,
     store::Store,
     tasks::{Tasks, blocking},
     tls::Transport,
@@ -58,6 +59,11 @@ pub async fn run(options: Serve) -> anyhow::Result<()> {
         tasks: tasks.clone(),
     }
     .start();
+    let key_file = identity.issuer.key_file.clone();
+    let sso = Sso::new(*options.sso, store.clone(), key_file)?.map(Arc::new);
+    if let Some(sso) = &sso {
+        tasks.spawn(sso.clone().keep_checking(tasks.clone()));
+    }
     let router = api::router(Arc::new(Registry {
         store: store.clone(),
         distributor,
@@ -65,6 +71,9 @@ pub async fn run(options: Serve) -> anyhow::Result<()> {
         certificates,
         metrics_token: options.metrics_token,
         public_url: public_url.clone(),
+        sso,
+        throttle: api::Throttle::default(),
+        trusted_proxies: options.trusted_proxies,
         tasks: tasks.clone(),
     }));
 

@@ -11,7 +11,7 @@ use serde_json::json;
 use super::{
     block,
     console::Console,
-    login,
+    credentials, login,
     publish::{self, Base},
 };
 use crate::{
@@ -23,8 +23,19 @@ use crate::{
 pub enum Command {
     /// Save the registry's address and your token for the other admin commands
     Login(login::Arguments),
-    /// Make an invite for `roster enroll`
+    /// Revoke the saved token, and forget it
+    Logout,
+    /// Make, list and revoke API tokens
+    #[command(subcommand)]
+    Token(credentials::TokenCommand),
+    /// List, regroup and revoke enrolled machines
+    #[command(subcommand)]
+    Device(credentials::DeviceCommand),
+    /// Make an invite for `roster enroll`; or list, regroup and revoke invites
+    #[command(args_conflicts_with_subcommands = true)]
     Invite {
+        #[command(subcommand)]
+        existing: Option<credentials::InviteCommand>,
         /// Whose machines these are
         #[arg(long)]
         user: Option<String>,
@@ -42,6 +53,9 @@ pub enum Command {
         /// How long it can be used, such as 24h [default: 7d]
         #[arg(long, value_name = "SPAN")]
         expires_in: Option<Span>,
+        /// For CI: each device stops working this long after it enrols, and is then deleted
+        #[arg(long, value_name = "SPAN")]
+        ephemeral: Option<Span>,
     },
     /// Stop a package, an image or an address on every machine, at once
     Block(Box<block::Arguments>),
@@ -63,7 +77,16 @@ struct Revision {
 pub async fn run(command: Command, console: Console) -> Result<()> {
     match command {
         Command::Login(arguments) => login::run(arguments, console).await,
+        Command::Logout => login::logout(console).await,
+        Command::Token(command) => credentials::token(command, console).await,
+        Command::Device(command) => credentials::device(command, console).await,
         Command::Invite {
+            existing: Some(command),
+            ..
+        } => credentials::invite(command, console).await,
+        Command::Invite {
+            existing: None,
+            ephemeral,
             user,
             groups,
             uses,
@@ -76,6 +99,7 @@ pub async fn run(command: Command, console: Console) -> Result<()> {
                 request.uses,
                 request.expires_in,
             ) = (user, groups, uses, expires_in);
+            request.ephemeral = ephemeral;
             invite(&request, console).await
         }
         Command::Block(arguments) => block::run(*arguments, console).await,

@@ -1,15 +1,21 @@
 //! `roster enroll`.
 
-use mcp_roster_policy::Invite;
+use std::path::PathBuf;
+
+use mcp_roster_policy::{Invite, wire::InviteResponse};
 use serde_json::json;
 
-use super::console::{Console, count, variable};
+use super::{
+    console::{Console, count, variable},
+    login, sso,
+};
 use crate::{
     clock,
     error::{Error, Result},
     home::Home,
-    managed::{self, Enrolment},
+    managed::{self, Binding, Enrolment},
     network,
+    registry::Registry,
     sync::{self, Device, Replica},
     text,
 };
@@ -20,31 +26,49 @@ pub const INVITE_VARIABLE: &str = "ROSTER_INVITE";
 pub struct Arguments {
     /// The invite, or `-` to read it from stdin [default: $ROSTER_INVITE, or what machine.toml says]
     invite: Option<String>,
+    /// Sign in at this registry through your organisation's identity provider, in place of an invite
+    #[arg(long, value_name = "URL", num_args = 0..=1, conflicts_with = "invite")]
+    sso: Option<Option<String>>,
+    /// The registry's CA, such as its ca.pem, if the system does not trust it [default: $ROSTER_CA]
+    #[arg(long, value_name = "FILE", requires = "sso")]
+    ca: Option<PathBuf>,
+    #[command(flatten)]
+    manner: sso::Manner,
 }
 
 pub async fn run(arguments: Arguments, console: Console) -> Result<()> {
-    let home = Home::locate()?;
-    let given = arguments.invite.or_else(|| variable(INVITE_VARIABLE));
-    let enrolment = managed::binding()?.map(|binding| binding.enrolment);
-    let device = match (given.map(read).transpose()?, enrolment, Device::load(&home)) {
-        (Some(invite), enrolment, earlier) => {
-            if let (None, Ok(device)) = (enrolment, earlier)
-                && !device.trust.descends_from(invite.key)
-            {
-                console.confirm(format_args!(
-                    "This machine follows another registry, at {}, and would leave it",
-                    device.url
-                ))?;
-            }
-            sync::enroll(&home, &invite).await?
-        }
+    let (home, binding) = (Home::locate()?, managed::binding()?);
+    let earlier = Device::load(&home).ok();
+    let invite = match arguments
+        .invite
+        .clone()
+        .or_else(|| variable(INVITE_VARIABLE))
+    {
+        _ if arguments.sso.is_some() => Some(sign_in(&arguments, binding.as_ref(), console).await?),
+        Some(given) => Some(read(given)?),
         // A login script runs this every time.
-        (None, Some(_), Ok(device)) => device,
-        (None, Some(Enrolment::Invite(invite)), _) => sync::enroll(&home, &invite).await?,
-        _ => {
-            return Err(Error::bad_input("no invite was given")
-                .hint("ask your admin for one and run `roster enroll INVITE`"));
-        }
+        None if binding.is_some() && has_working_device(&home) => None,
+        None => Some(match binding.as_ref().map(|binding| &binding.enrolment) {
+            Some(Enrolment::Invite(invite)) => invite.clone(),
+            Some(Enrolment::Sso) => sign_in(&arguments, binding.as_ref(), console).await?,
+            _ => {
+                return Err(Error::bad_input("no invite was given").hint(
+                    "ask your admin for one and run `roster enroll INVITE`, or run `roster enroll --sso URL`",
+                ));
+            }
+        }),
+    };
+    if let (None, Some(device), Some(invite)) = (&binding, earlier, &invite)
+        && !device.trust.descends_from(invite.key)
+    {
+        console.confirm(format_args!(
+            "This machine follows another registry, at {}, and would leave it",
+            device.url
+        ))?;
+    }
+    let device = match invite {
+        Some(invite) => sync::enroll(&home, &invite).await?,
+        None => Device::load(&home)?,
     };
     match network::remember(&home) {
         Ok(false) => {}
@@ -86,4 +110,39 @@ pub fn parse(invite: &str) -> Result<Invite> {
     invite.parse().map_err(|error| {
         Error::bad_input(error).hint("your admin makes one with `roster admin invite`")
     })
+}
+
+/// Whether there is a device that has neither ended nor been revoked, as far as this machine knows.
+fn has_working_device(home: &Home) -> bool {
+    let replica = Replica::load(home);
+    let standing = replica.standing();
+    (standing.device.as_ref()).is_ok_and(|device| !device.has_ended(clock::now().wall))
+        && !(standing.policy.as_ref()).is_some_and(|policy| policy.is_revoked())
+}
+
+/// The invite that a registry gives someone who signs in.
+async fn sign_in(
+    arguments: &Arguments,
+    binding: Option<&Binding>,
+    console: Console,
+) -> Result<Invite> {
+    let registry = match (arguments.sso.clone().flatten(), binding) {
+        (url, Some(binding)) => {
+            url.iter().try_for_each(|url| binding.admit_address(url))?;
+            sync::bound_registry(binding).await?
+        }
+        (Some(url), None) => {
+            Registry::new(&url, login::read_ca(arguments.ca.clone())?.as_deref(), None)?
+        }
+        (None, None) => {
+            return Err(Error::bad_input("no address was given")
+                .hint("run `roster enroll --sso https://roster.example.com`"));
+        }
+    };
+    let answer: InviteResponse =
+        sso::sign_in(&registry, "v1/sso/invite", &arguments.manner, console).await?;
+    let mut invite = parse(&answer.invite)?;
+    // The registry may only have guessed its own address, and this one is known to work.
+    invite.url = registry.address().to_owned();
+    Ok(invite)
 }

@@ -1,15 +1,20 @@
 //! An admin's credentials: `roster admin login`, and the variables that stand in for it.
 
 use std::{
+    fs,
     io::{self, IsTerminal},
     path::{Path, PathBuf},
 };
 
+use mcp_roster_policy::wire::SignedIn;
 use reqwest::{Method, StatusCode};
 use serde::{Deserialize, Serialize, de::IgnoredAny};
 use serde_json::json;
 
-use super::console::{Console, variable};
+use super::{
+    console::{Console, variable},
+    sso,
+};
 use crate::{
     error::{Error, Result},
     home::{self, Home},
@@ -27,6 +32,11 @@ pub struct Arguments {
     /// The registry's CA, such as its ca.pem, if the system does not trust it [default: $ROSTER_CA]
     #[arg(long, value_name = "FILE")]
     ca: Option<PathBuf>,
+    /// Sign in through your organisation's identity provider, in place of giving a token
+    #[arg(long, conflicts_with = "token_file")]
+    sso: bool,
+    #[command(flatten)]
+    manner: sso::Manner,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -43,32 +53,60 @@ pub async fn run(arguments: Arguments, console: Console) -> Result<()> {
             .hint("run `roster admin login https://roster.example.com`")
     })?;
     let ca = read_ca(arguments.ca)?;
-    let token = match (arguments.token_file, variable("ROSTER_TOKEN")) {
-        (Some(file), _) => text::read_small(&file)?,
-        (None, Some(token)) => token,
-        (None, None) if io::stdin().is_terminal() => rpassword::prompt_password("Token: ")
-            .map_err(Error::failure)?
-            .trim()
-            .to_owned(),
-        (None, None) => text::read_small(Path::new("-"))?,
+    let anonymous = Registry::new(&url, ca.as_deref(), None)?;
+    let (home, url) = (Home::locate()?, anonymous.address().to_owned());
+    let (mut data, mut words) = (json!({"registry": url}), format!("Signed in to {url}."));
+    let token = if arguments.sso {
+        let done: SignedIn =
+            sso::sign_in(&anonymous, "v1/sso/login", &arguments.manner, console).await?;
+        let (person, roles, end) = (done.person, done.roles, done.expires_at);
+        words = format!(
+            "Signed in to {url} as {person} ({}), until {end}.",
+            roles.join(", ")
+        );
+        data = json!({"registry": url, "person": person, "roles": roles, "expires_at": end});
+        done.token
+    } else {
+        let token = read_token(arguments.token_file)?;
+        let registry = Registry::new(&url, ca.as_deref(), Some(&token))?;
+        registry::json::<IgnoredAny>(registry.introduced(Method::GET, "v1/session"))
+            .await
+            .map_err(|fault| explain(&registry, fault))?;
+        token
     };
-    let registry = Registry::new(&url, ca.as_deref(), Some(&token))?;
-    registry::json::<IgnoredAny>(registry.request(Method::GET, "v1/revisions?limit=1"))
-        .await
-        .map_err(|fault| explain(&registry, fault))?;
-    let (home, url) = (Home::locate()?, registry.address().to_owned());
     home.create()?;
-    home::write_record(
-        &home.login(),
-        &Login {
-            url: url.clone(),
-            token,
-            ca,
-        },
-    )?;
+    home::write_record(&home.login(), &Login { url, token, ca })?;
+    console.print(&data, words);
+    Ok(())
+}
+
+/// Revokes the saved token, and only then forgets it.
+pub async fn logout(console: Console) -> Result<()> {
+    let file = Home::locate()?.login();
+    let Some(saved) = home::read_record::<Login>(&file)? else {
+        console.print(&json!({"registry": null}), "You were not signed in.");
+        return Ok(());
+    };
+    let url = &saved.url;
+    console.confirm_at_terminal(format_args!(
+        "This revokes your saved token for {url}, wherever else it is used"
+    ))?;
+    let ca = read_ca(None)?.or(saved.ca);
+    let registry = Registry::new(url, ca.as_deref(), Some(&saved.token))?;
+    match registry::json::<IgnoredAny>(registry.request(Method::DELETE, "v1/session")).await {
+        Ok(_) => {}
+        // It has stopped working already.
+        Err(Fault::Status {
+            status: StatusCode::UNAUTHORIZED,
+            problem: Some(_),
+            ..
+        }) => {}
+        Err(fault) => return Err(explain(&registry, fault)),
+    }
+    fs::remove_file(&file).map_err(Error::file("remove", &file))?;
     console.print(
         &json!({"registry": url}),
-        format_args!("Signed in to {url}."),
+        format_args!("Signed out of {url}."),
     );
     Ok(())
 }
@@ -125,7 +163,12 @@ pub fn explain(registry: &Registry, fault: Fault) -> Error {
         .chain(particulars)
         .collect::<Vec<_>>()
         .join("\n");
+    let is_about_token = ["token", "role"]
+        .iter()
+        .any(|word| problem.kind.contains(word));
     match status {
+        StatusCode::CONFLICT => Error::refused(message),
+        StatusCode::FORBIDDEN if !is_about_token => Error::refused(message),
         StatusCode::UNAUTHORIZED | StatusCode::FORBIDDEN => {
             Error::failure(message).hint("sign in with an admin token: `roster admin login URL`")
         }
@@ -137,8 +180,21 @@ pub fn explain(registry: &Registry, fault: Fault) -> Error {
     }
 }
 
-fn read_ca(file: Option<PathBuf>) -> Result<Option<String>> {
+/// The CA in `file`, or else in the file that ROSTER_CA names.
+pub fn read_ca(file: Option<PathBuf>) -> Result<Option<String>> {
     file.or_else(|| variable("ROSTER_CA").map(PathBuf::from))
         .map(|file| text::read_small(&file))
         .transpose()
+}
+
+fn read_token(file: Option<PathBuf>) -> Result<String> {
+    Ok(match (file, variable("ROSTER_TOKEN")) {
+        (Some(file), _) => text::read_small(&file)?,
+        (None, Some(token)) => token,
+        (None, None) if io::stdin().is_terminal() => rpassword::prompt_password("Token: ")
+            .map_err(Error::failure)?
+            .trim()
+            .to_owned(),
+        (None, None) => text::read_small(Path::new("-"))?,
+    })
 }

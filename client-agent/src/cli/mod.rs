@@ -5,7 +5,9 @@ mod adopt;
 mod audit;
 mod auth;
 mod block;
+mod calls;
 mod console;
+mod credentials;
 mod doctor;
 mod enroll;
 mod explain;
@@ -18,6 +20,7 @@ mod policy;
 mod publish;
 mod review;
 mod scan;
+mod sso;
 mod status;
 mod sync;
 mod webhook;
@@ -47,7 +50,7 @@ struct Arguments {
 
 #[derive(Subcommand)]
 enum Command {
-    /// Enrol this machine with an invite from your admin
+    /// Enrol this machine with an invite from your admin, or by single sign-on
     Enroll(enroll::Arguments),
     /// Run an approved server; put this in your AI tool's MCP settings
     Run {

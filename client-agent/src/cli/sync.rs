@@ -12,7 +12,7 @@ use crate::{
     error::{Error, Result},
     home::Home,
     launch::{self, Spec, screen, upkeep},
-    sync::{self, Replica},
+    sync::{self, Device, Replica},
 };
 
 #[derive(clap::Args)]
@@ -24,7 +24,10 @@ pub struct Arguments {
 
 pub fn run(arguments: Arguments, console: Console) -> Result<()> {
     let home = Home::locate()?;
-    if let Some(invite) = variable(enroll::INVITE_VARIABLE).filter(|_| !home.device().exists()) {
+    let has_ended = || Device::load(&home).is_ok_and(|device| device.has_ended(clock::now().wall));
+    if let Some(invite) =
+        variable(enroll::INVITE_VARIABLE).filter(|_| !home.device().exists() || has_ended())
+    {
         block_on(sync::enroll(&home, &enroll::parse(&invite)?))?;
     }
     let mut replica = Replica::load(&home);

@@ -1,9 +1,12 @@
 //! The enrolment: which registry this machine follows, and as whom.
 
+use std::time::{Duration, UNIX_EPOCH};
+
 use mcp_roster_policy::Trust;
 use serde::{Deserialize, Serialize};
 
 use crate::{
+    clock::Millis,
     error::{Error, Result},
     home::{self, Home},
     managed::{self, Binding},
@@ -19,6 +22,8 @@ pub struct Device {
     pub token: String,
     pub user: Option<String>,
     pub groups: Vec<String>,
+    /// When a short-lived device ends, in RFC 3339 form.
+    pub expires_at: Option<String>,
 }
 
 impl Device {
@@ -42,6 +47,11 @@ impl Device {
     pub fn is_same_enrolment(&self, other: &Self) -> bool {
         (&self.url, &self.trust.device, &self.token)
             == (&other.url, &other.trust.device, &other.token)
+    }
+
+    pub fn has_ended(&self, now: Millis) -> bool {
+        let end = self.expires_at.as_deref().map(humantime::parse_rfc3339);
+        matches!(end, Some(Ok(end)) if end <= UNIX_EPOCH + Duration::from_millis(now))
     }
 
     pub fn registry(&self) -> Result<Registry> {

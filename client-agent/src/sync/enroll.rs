@@ -1,23 +1,24 @@
 //! Turns an invite into an enrolment.
 
-use mcp_roster_platform::system;
+use mcp_roster_platform::{machine, system};
 use mcp_roster_policy::{
     Digest, Invite, Trust,
     wire::{EnrollRequest, EnrollResponse},
 };
-use reqwest::Method;
+use reqwest::{Method, StatusCode};
 
 use super::{Device, keys::Offer};
 use crate::{
     error::{Error, Result},
     home::{self, Home},
-    managed,
+    managed::{self, Binding},
     registry::{self, Fault, Registry},
 };
 
 /// The secret is sent only once the registry has proved to be the invite's.
 pub async fn enroll(home: &Home, invite: &Invite) -> Result<Device> {
-    let invite = &match managed::binding()? {
+    let binding = managed::binding()?;
+    let invite = &match &binding {
         Some(binding) => binding.admit(invite)?,
         None => invite.clone(),
     };
@@ -25,20 +26,16 @@ pub async fn enroll(home: &Home, invite: &Invite) -> Result<Device> {
     home.create()?;
     tempfile::tempfile_in(home.root()).map_err(Error::file("write in", home.root()))?;
 
-    let failed = |fault: Fault| match fault {
-        Fault::Network(_) => Error::failure(format_args!(
-            "cannot reach the registry at {}: {fault}",
-            invite.url
-        ))
-        .hint("check the network and any proxy, then try again"),
-        Fault::Status { .. } => Error::failure(format_args!("cannot enrol: {fault}")),
-    };
-    let (mut trust, ca) = recognise(&invite.url, invite.key, invite.ca, &failed).await?;
+    let (mut trust, ca) = recognise(&invite.url, invite.key, invite.ca).await?;
     let registry = Registry::new(&invite.url, ca.as_deref(), Some(&invite.secret))?;
+    let mut introduction = introduction();
+    // Hashed with the registry's id, so that it names this machine nowhere else.
+    introduction.machine = (binding.and_then(|_| machine::identity()))
+        .map(|identity| Digest::of(format!("{}/{identity}", trust.registry)));
     let request = registry
-        .request(Method::POST, "v1/enroll")
-        .json(&introduction());
-    let answer: EnrollResponse = registry::json(request).await.map_err(failed)?;
+        .introduced(Method::POST, "v1/enroll")
+        .json(&introduction);
+    let answer: EnrollResponse = registry::json(request).await.map_err(failed(&invite.url))?;
     trust.device = answer.device;
     let device = Device {
         url: registry.address().to_owned(),
@@ -47,6 +44,7 @@ pub async fn enroll(home: &Home, invite: &Invite) -> Result<Device> {
         token: answer.token,
         user: answer.user,
         groups: answer.groups,
+        expires_at: answer.expires_at,
     };
     home::write_record(&home.device(), &device)?;
     // What an earlier enrolment left is another device's, and would only be refused.
@@ -56,17 +54,18 @@ pub async fn enroll(home: &Home, invite: &Invite) -> Result<Device> {
     Ok(device)
 }
 
+/// The registry that this machine is bound to, once it has proved to be that one.
+pub async fn bound_registry(binding: &Binding) -> Result<Registry> {
+    let (_, ca) = recognise(&binding.registry, binding.key, binding.ca).await?;
+    Registry::new(&binding.registry, ca.as_deref(), None)
+}
+
 /// The present key and private CA of the registry at `url`, if they are the ones with these
 /// fingerprints or have succeeded them.
-async fn recognise(
-    url: &str,
-    key: Digest,
-    ca: Option<Digest>,
-    failed: &impl Fn(Fault) -> Error,
-) -> Result<(Trust, Option<String>)> {
+async fn recognise(url: &str, key: Digest, ca: Option<Digest>) -> Result<(Trust, Option<String>)> {
     let offer = Offer::fetch(&Registry::unverified(url)?)
         .await
-        .map_err(failed)?;
+        .map_err(failed(url))?;
     let foreign = |what: &str| {
         Error::failure(format_args!("the registry at {url} has a foreign {what}, not the one in the invite, so nothing was sent to it"))
             .hint("ask your admin for a new invite")
@@ -79,6 +78,21 @@ async fn recognise(
         }
         None => Ok((trust, None)),
         Some(_) => Err(foreign("CA")),
+    }
+}
+
+fn failed(url: &str) -> impl Fn(Fault) -> Error {
+    move |fault| match fault {
+        Fault::Network(_) => {
+            Error::failure(format_args!("cannot reach the registry at {url}: {fault}"))
+                .hint("check the network and any proxy, then try again")
+        }
+        Fault::Status {
+            status: StatusCode::FORBIDDEN,
+            problem: Some(problem),
+            ..
+        } => Error::refused(problem.detail),
+        Fault::Status { .. } => Error::failure(format_args!("cannot enrol: {fault}")),
     }
 }
 

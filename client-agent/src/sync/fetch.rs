@@ -29,7 +29,7 @@ pub type Outcome = Result<Fetched, Setback>;
 pub struct Fetched {
     /// A new lease with its policy, or none if the one held still stands.
     pub policy: Option<VerifiedPolicy>,
-    /// The enrolment, if the registry's key or CA has been succeeded by another.
+    /// The enrolment, if it was regrouped, or the registry's key or CA has been succeeded.
     pub renewed: Option<Device>,
 }
 
@@ -42,16 +42,18 @@ pub enum Setback {
 impl Fetch {
     /// An unknown key or certificate gets the keys refreshed, once.
     pub async fn run(mut self, long_poll: bool) -> Outcome {
-        let (policy, renewed) = match self.attempt(long_poll).await {
-            Ok(policy) => (policy, None),
+        let before = self.device.clone();
+        let policy = match self.attempt(long_poll).await {
+            Ok(policy) => policy,
             Err(setback) => {
                 let device = self.refreshed(&setback).await;
                 let device = device.filter(|device| *device != self.device);
                 let registry = device.as_ref().and_then(|device| device.registry().ok());
                 (self.device, self.registry) = device.zip(registry).ok_or(setback)?;
-                (self.attempt(false).await?, Some(self.device))
+                self.attempt(false).await?
             }
         };
+        let renewed = Some(self.device).filter(|device| *device != before);
         Ok(Fetched { policy, renewed })
     }
 
@@ -74,7 +76,7 @@ impl Fetch {
         Some(device)
     }
 
-    async fn attempt(&self, long_poll: bool) -> Result<Option<VerifiedPolicy>, Setback> {
+    async fn attempt(&mut self, long_poll: bool) -> Result<Option<VerifiedPolicy>, Setback> {
         let mut request = self
             .registry
             .request(Method::GET, "v1/sync")
@@ -97,10 +99,11 @@ impl Fetch {
         if answer.status == StatusCode::NOT_MODIFIED && current {
             return Ok(None);
         }
-        let lease = self
-            .device
-            .trust
-            .verify(&answer.json::<SyncResponse>()?.lease, self.floor)?;
+        let answer: SyncResponse = answer.json()?;
+        let lease = self.device.trust.verify(&answer.lease, self.floor)?;
+        if let Some(groups) = answer.groups {
+            (self.device.user, self.device.groups) = (answer.user, groups);
+        }
         let digest = lease.claims().policy;
         let blob = match self
             .held

@@ -17,7 +17,7 @@ mod schedule;
 mod standing;
 
 pub use device::Device;
-pub use enroll::enroll;
+pub use enroll::{bound_registry, enroll};
 pub use follow::{Follower, Nudge, Update};
 pub use grant::Grant;
 pub use replica::Replica;

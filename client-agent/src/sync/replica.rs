@@ -244,6 +244,7 @@ impl Replica {
         let held = device.trust.key.fingerprint();
         if let Some(renewed) = fetched.renewed.filter(|it| it.trust.descends_from(held)) {
             (device.trust, device.ca) = (renewed.trust, renewed.ca);
+            (device.user, device.groups) = (renewed.user, renewed.groups);
             self.registry = None;
         }
         if let Some(policy) = &fetched.policy {

@@ -299,6 +299,7 @@ impl Standing {
             trust,
             token: String::new(),
             user: None,
+            expires_at: None,
             groups: Vec::new(),
         };
         let journal = Journal {

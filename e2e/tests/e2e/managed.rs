@@ -119,7 +119,7 @@ fn its_proxy_wins_over_the_users_and_reaches_servers() {
     );
 }
 
-fn export(desk: &Laptop, flags: &[&str]) -> String {
+pub fn export(desk: &Laptop, flags: &[&str]) -> String {
     let done = desk
         .roster(&[&["policy", "export", "machine.toml"], flags].concat())
         .exits(0);
@@ -127,7 +127,7 @@ fn export(desk: &Laptop, flags: &[&str]) -> String {
     done.stdout
 }
 
-fn bind(laptop: &Laptop, content: &str) -> PathBuf {
+pub fn bind(laptop: &Laptop, content: &str) -> PathBuf {
     let path = laptop.write("system/etc/roster/machine.toml", content);
     fs::set_permissions(&path, fs::Permissions::from_mode(0o644)).unwrap();
     path

@@ -5,7 +5,7 @@ use mcp_roster_policy::wire::{EnrollRequest, EnrollResponse};
 use utoipa_axum::routes;
 
 use super::{
-    Routes, Shared, body::Object, conditional::NO_STORE, extract::Bearer, problem::Result,
+    Routes, Shared, body::Object, conditional::NO_STORE, problem::Result, throttle::Counted,
 };
 use crate::auth::{self, Invitee};
 
@@ -19,13 +19,16 @@ pub fn routes() -> Routes {
 #[utoipa::path(
     post, path = "/v1/enroll", tag = "Devices", security(("invite" = [])),
     request_body = Option<EnrollRequest>,
-    responses((status = 200, description = "The new device", body = EnrollResponse)),
+    responses((status = 200, description = "The new device", body = EnrollResponse), (status = 429)),
 )]
 async fn enroll(
-    Bearer(invitee): Bearer<Invitee>,
+    Counted(invitee): Counted<Invitee>,
     State(registry): State<Shared>,
     Object(machine): Object<EnrollRequest>,
 ) -> Result<impl IntoResponse> {
+    if let Some(identity) = machine.machine {
+        (registry.throttle).enrolment(identity, machine.hostname.as_deref())?;
+    }
     let device = auth::enroll(&registry.store, invitee, machine).await?;
     Ok((NO_STORE, Json(device)))
 }

@@ -12,6 +12,7 @@ mod enroll;
 mod explain;
 mod export;
 mod extract;
+mod forwarded;
 mod health;
 mod invites;
 mod keys;
@@ -25,19 +26,25 @@ mod request_log;
 mod revisions;
 mod servers;
 mod spec;
+mod sso;
 mod sync;
+mod throttle;
+mod token_problems;
 mod tokens;
 mod webhooks;
 
 use std::sync::Arc;
 
 use axum::{Router, middleware};
+use ipnet::IpNet;
 use mcp_roster_policy::Digest;
 use utoipa_axum::router::OpenApiRouter;
 
+pub use throttle::Throttle;
+
 use crate::{
-    address::PublicUrl, distribution::Distributor, identity::Issuer, store::Store, tasks::Tasks,
-    tls::Certificates,
+    address::PublicUrl, distribution::Distributor, identity::Issuer, sso::Sso, store::Store,
+    tasks::Tasks, tls::Certificates,
 };
 
 /// All that handlers share.
@@ -49,6 +56,9 @@ pub struct Registry {
     /// The digest of the token that `/metrics` asks for.
     pub metrics_token: Option<Digest>,
     pub public_url: PublicUrl,
+    pub sso: Option<Arc<Sso>>,
+    pub throttle: Throttle,
+    pub trusted_proxies: Vec<IpNet>,
     pub tasks: Tasks,
 }
 
@@ -66,6 +76,10 @@ pub fn router(registry: Shared) -> Router {
         ))
         .layer(middleware::from_fn(request_log::record))
         .layer(middleware::from_fn(metrics::count))
+        .layer(middleware::from_fn_with_state(
+            registry.clone(),
+            forwarded::resolve,
+        ))
         .with_state(registry)
 }
 
@@ -79,6 +93,7 @@ fn routes() -> Routes {
         .merge(export::routes())
         .merge(revisions::routes())
         .merge(tokens::routes())
+        .merge(sso::routes())
         .merge(invites::routes())
         .merge(devices::routes())
         .merge(audit::routes())

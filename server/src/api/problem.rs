@@ -9,13 +9,7 @@ use axum::{
 };
 use mcp_roster_policy::{Part, Problems, ServerName, limits, wire::ProblemDocument};
 
-use crate::{
-    auth::{AuthError, Kind, Role},
-    clock,
-    distribution::SyncError,
-    publishing::PublishError,
-    store::StoreError,
-};
+use crate::{distribution::SyncError, publishing::PublishError, store::StoreError};
 
 pub const MEDIA_TYPE: &str = "application/problem+json";
 const RETRY_AFTER: HeaderValue = HeaderValue::from_static("5");
@@ -38,6 +32,7 @@ struct Inner {
     status: StatusCode,
     document: ProblemDocument,
     logged: Logged,
+    retry_after: Option<u64>,
 }
 
 /// The answer to a path that no route has.
@@ -65,6 +60,7 @@ impl Refusal {
             status,
             document,
             logged,
+            retry_after: None,
         }))
     }
 
@@ -116,7 +112,17 @@ impl Refusal {
         Self::new(StatusCode::INTERNAL_SERVER_ERROR, "internal-error", detail).because(cause)
     }
 
-    fn because(mut self, cause: impl Display) -> Self {
+    pub fn status(&self) -> StatusCode {
+        self.0.status
+    }
+
+    pub fn retry_after(mut self, seconds: u64) -> Self {
+        self.0.retry_after = Some(seconds);
+        self
+    }
+
+    /// Adds a cause, for the log alone.
+    pub fn because(mut self, cause: impl Display) -> Self {
         self.0.logged.cause = Some(cause.to_string());
         self
     }
@@ -128,6 +134,7 @@ impl IntoResponse for Refusal {
             status,
             document,
             logged,
+            retry_after,
         } = *self.0;
         let fixed = [
             (header::CONTENT_TYPE, MEDIA_TYPE),
@@ -139,6 +146,8 @@ impl IntoResponse for Refusal {
             headers.insert(header::WWW_AUTHENTICATE, HeaderValue::from_static("Bearer"));
         } else if status == StatusCode::SERVICE_UNAVAILABLE {
             headers.insert(header::RETRY_AFTER, RETRY_AFTER);
+        } else if let Some(seconds) = retry_after {
+            headers.insert(header::RETRY_AFTER, seconds.into());
         }
         response.extensions_mut().insert(logged);
         response
@@ -234,123 +243,6 @@ impl From<PublishError> for Refusal {
     }
 }
 
-impl From<AuthError> for Refusal {
-    fn from(error: AuthError) -> Self {
-        let unauthorized = |kind, detail: String| Self::new(StatusCode::UNAUTHORIZED, kind, detail);
-        match error {
-            AuthError::Missing { wanted } => unauthorized(
-                "missing-token",
-                format!(
-                    "this route needs {}; send it as `Authorization: Bearer TOKEN`",
-                    needed(wanted)
-                ),
-            ),
-            AuthError::Unknown { wanted } => unauthorized(
-                "unknown-token",
-                format!(
-                    "this registry does not know that {}; {}",
-                    noun(wanted),
-                    remedy(wanted)
-                ),
-            ),
-            AuthError::Expired { kind, at } => unauthorized(
-                "expired-token",
-                format!(
-                    "the {} expired at {}; {}",
-                    noun(kind),
-                    clock::rfc3339(at),
-                    remedy(kind)
-                ),
-            ),
-            AuthError::Revoked { kind } => unauthorized(
-                "revoked-token",
-                format!("the {} was revoked; {}", noun(kind), remedy(kind)),
-            ),
-            AuthError::Unconfirmed => unauthorized(
-                "unconfirmed-person",
-                "the identity provider has not vouched for you lately; sign in again with \
-                 `roster enroll --sso` or `roster admin login --sso`"
-                    .to_owned(),
-            ),
-            AuthError::Barred => Self::new(
-                StatusCode::FORBIDDEN,
-                "machine-barred",
-                "an admin revoked this account's device on this machine, so it cannot enrol again; \
-                 ask an admin to run `roster admin device readmit`",
-            ),
-            AuthError::NoSuch(kind) => {
-                let noun = if matches!(kind, Kind::Admin) {
-                    "token"
-                } else {
-                    kind.name()
-                };
-                Self::not_found(format!(
-                    "no {noun} has that id; `roster admin {noun} list` shows their ids"
-                ))
-            }
-            AuthError::Fixed(why) => Self::new(
-                StatusCode::CONFLICT,
-                "cannot-regroup",
-                format!("nothing was changed, because {why}"),
-            ),
-            AuthError::Stale => Self::new(
-                StatusCode::PRECONDITION_FAILED,
-                "precondition-failed",
-                "nothing was changed, because what you read is no longer current; read it again and redo your change",
-            ),
-            AuthError::UsedUp => unauthorized(
-                "invite-used-up",
-                format!("the invite is used up; {}", remedy(Kind::Invite)),
-            ),
-            AuthError::WrongKind { wanted } => Self::new(
-                StatusCode::FORBIDDEN,
-                "wrong-kind-of-token",
-                format!("that token is of the wrong kind; send {}", needed(wanted)),
-            ),
-            AuthError::RoleTooLow { held, needed } => {
-                let names = |roles: Vec<Role>| Vec::from_iter(roles.into_iter().map(Role::name));
-                let detail = format!(
-                    "this needs the role {}, and your token has {}; ask someone with that role to do it",
-                    names(needed.or_stronger().collect()).join(" or "),
-                    if held.is_empty() {
-                        "none".to_owned()
-                    } else {
-                        names(held).join(" and ")
-                    },
-                );
-                Self::new(StatusCode::FORBIDDEN, "role-too-low", detail)
-            }
-            AuthError::Invalid { field, rule } => Self::invalid(&format!("`{field}`"), rule),
-            AuthError::Store(error) => error.into(),
-        }
-    }
-}
-
 fn shortened(cause: impl Display) -> String {
     cause.to_string().chars().take(LONGEST_CAUSE).collect()
-}
-
-fn noun(kind: Kind) -> &'static str {
-    match kind {
-        Kind::Admin | Kind::Device => "token",
-        Kind::Invite => "invite",
-    }
-}
-
-fn needed(kind: Kind) -> &'static str {
-    match kind {
-        Kind::Admin => "an admin token",
-        Kind::Device => "a device's token",
-        Kind::Invite => "an invite's secret",
-    }
-}
-
-fn remedy(kind: Kind) -> &'static str {
-    match kind {
-        Kind::Admin => {
-            "sign in again, or get a new one from `roster admin token create` or `roster-server admin-token --for PERSON`"
-        }
-        Kind::Device => "enrol this machine again with a new invite",
-        Kind::Invite => "ask an admin for a new one",
-    }
 }

@@ -63,7 +63,7 @@ async fn sync(
         wait: Duration::from_secs(query.wait.unwrap_or(0)),
     };
     let stop = registry.tasks.stopping();
-    let Some(lease) = registry
+    let Some((lease, device)) = registry
         .distributor
         .sync(&registry.issuer, request, stop)
         .await?
@@ -72,5 +72,7 @@ async fn sync(
     };
     let mut response = SyncResponse::default();
     response.lease = lease;
+    response.user = device.user;
+    response.groups = Some(device.groups);
     Ok((NO_STORE, Json(response)).into_response())
 }

@@ -18,6 +18,7 @@ use super::{
     extract::{Bearer, Path, Query},
     page::{Page, Paging},
     problem::Result,
+    throttle::Counted,
 };
 use crate::{
     auth::{self, Actor, Admin, Auditor, Kind, Role},
@@ -141,9 +142,9 @@ async fn revoke_token(
 /// Read the token that this request carries
 #[utoipa::path(
     get, path = "/v1/session", tag = "People", security(("auditor" = [])),
-    responses((status = 200, description = "The token", body = TokenItem), (status = 304)),
+    responses((status = 200, description = "The token", body = TokenItem), (status = 304), (status = 429)),
 )]
-async fn get_session(Bearer(staff): Bearer<Auditor>, reader: Reader) -> Result<Response> {
+async fn get_session(Counted(staff): Counted<Auditor>, reader: Reader) -> Result<Response> {
     reader.json(&item(staff.holder()))
 }
 

@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::json;
 
 use super::Label;
-use crate::store::{AuditEvent, TokenRecord};
+use crate::store::{AuditEvent, Person, TokenRecord};
 
 /// The person behind a write, and the token that they used.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -78,7 +78,22 @@ impl From<&TokenRecord> for Actor {
     }
 }
 
+impl From<&Person> for Actor {
+    fn from(person: &Person) -> Self {
+        Self {
+            person: person.name.clone(),
+            identity: PersonId(person.identity.clone()),
+            token_id: None,
+        }
+    }
+}
+
 impl PersonId {
+    /// An issuer has no fragment, so no two pairs give one text.
+    pub fn subject(issuer: &str, subject: &str) -> Self {
+        Self(format!("oidc:{issuer}#{subject}"))
+    }
+
     /// Letter case does not make a second person.
     pub fn named(name: &str) -> Self {
         Self(format!("name:{}", name.to_lowercase()))

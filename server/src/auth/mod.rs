@@ -4,17 +4,18 @@ mod actor;
 mod enrolment;
 mod fleet;
 mod label;
+mod people;
 mod permit;
 mod role;
 mod token;
 
 use mcp_roster_policy::Digest;
 
-#[allow(unused_imports, reason = "no route decides on anything yet")]
 pub use actor::{Actor, PersonId};
 pub use enrolment::{NewInvite, create_invite, enroll};
 pub use fleet::{find, readmit, regroup, revoke_device, sweep_devices};
 pub use label::Label;
+pub use people::{dismiss, invite_self, start_session, vouch};
 #[allow(unused_imports, reason = "no route decides on anything yet")]
 pub use permit::{Admin, Approver, Auditor, Device, Invitee, Permit, Publisher};
 pub use role::Role;
@@ -57,6 +58,7 @@ pub enum AuthError {
     },
     /// The identity provider has not vouched for the token's person lately.
     Unconfirmed,
+    NoRole,
     UsedUp,
     /// A device on this managed machine was revoked.
     Barred,

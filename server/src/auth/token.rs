@@ -103,18 +103,22 @@ pub async fn revoke_token(
     let found = found.filter(|holder| holder.token.kind == kind.name());
     let token = found.ok_or(AuthError::NoSuch(kind))?.token;
     if token.revoked_at.is_none() {
-        let now = clock::now();
-        write.revoke_token(id, now).await?;
-        let action = match kind {
-            Kind::Invite => "invite.revoke",
-            _ => "token.revoke",
-        };
-        let state =
-            |revoked| json!({"person": token.person, "name": token.name, "revoked": revoked});
-        let event = actor.change(action, id, &state(false), &state(true), now);
-        write.audit(event).await?;
+        revoke(write, actor, &token).await?;
     }
     write.holder(id).await?.ok_or(AuthError::NoSuch(kind))
+}
+
+pub(super) async fn revoke(write: &mut Write, actor: &Actor, token: &TokenRecord) -> Result<()> {
+    let now = clock::now();
+    write.revoke_token(&token.id, now).await?;
+    let action = if token.kind == Kind::Invite.name() {
+        "invite.revoke"
+    } else {
+        "token.revoke"
+    };
+    let state = |revoked| json!({"person": token.person, "name": token.name, "revoked": revoked});
+    let event = actor.change(action, &token.id, &state(false), &state(true), now);
+    write.audit(event).await
 }
 
 /// Stores a person's token, with its audit row.

@@ -33,13 +33,14 @@ pub enum SyncError {
 }
 
 impl Distributor {
-    /// A signed lease, or `None` if the held one still does when the wait ends or `stop` completes.
+    /// A signed lease with the device as it is by then, or `None`
+    /// if the held one still does when the wait ends or `stop` completes.
     pub async fn sync(
         &self,
         issuer: &Issuer,
         request: SyncRequest<'_>,
         stop: impl Future<Output = ()>,
-    ) -> Result<Option<String>, SyncError> {
+    ) -> Result<Option<(String, Device)>, SyncError> {
         let deadline = Instant::now() + request.wait.min(LONGEST_WAIT);
         // Subscribe first, or a publish between the read and the wait would be missed.
         let mut state = self.state.subscribe();
@@ -71,7 +72,8 @@ impl Distributor {
             let policy = policy.map_err(SyncError::Store)?;
             let due = issuer.lease(&device, &snapshot, policy, now.as_secs());
             let Some(renew_at) = held.and_then(|held| young_until(held, &due)) else {
-                return keyring.key.sign(&due).map(Some).map_err(SyncError::Key);
+                let lease = keyring.key.sign(&due).map_err(SyncError::Key)?;
+                return Ok(Some((lease, device)));
             };
             let wait_left = deadline.saturating_duration_since(Instant::now());
             if wait_left.is_zero() {

@@ -25,10 +25,10 @@ pub struct Aftermath {
 impl Store {
     /// What came after a backup taken at `time`, with audit rows up to `last`.
     pub async fn aftermath(&self, last: u64, time: u64, now: u64) -> Result<Aftermath> {
-        // Neither kind of row that is left out can have taken anything away.
+        // No kind of row that is left out can have taken anything away.
         let writes = query_as(
             "SELECT created_at, actor, action, target FROM audit
-             WHERE (id > $1 OR created_at > $2) AND action NOT IN ('refused', 'device.enroll')
+             WHERE (id > $1 OR created_at > $2) AND action NOT IN ('refused', 'device.enroll', 'device.expire')
              ORDER BY id DESC LIMIT $3",
         )
         .bind(signed(last))

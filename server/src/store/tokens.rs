@@ -176,6 +176,13 @@ impl Write {
         devices.collect()
     }
 
+    /// The tokens, invites and devices that follow a person.
+    pub async fn followers(&mut self, identity: &str) -> Result<Vec<Holder>> {
+        let read = holders!("WHERE follows = $1 ORDER BY created_at, tokens.id").bind(identity);
+        let rows = read.fetch_all(&mut *self.transaction).await?;
+        rows.iter().map(holder).collect()
+    }
+
     pub async fn revoke_token(&mut self, id: &str, now: u64) -> Result<()> {
         query(
             "UPDATE tokens SET revoked_at = $1,

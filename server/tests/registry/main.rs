@@ -37,6 +37,7 @@ mod rotation;
 mod spec;
 mod startup;
 mod sync;
+mod throttling;
 mod tls;
 mod tokens;
 mod webhooks;

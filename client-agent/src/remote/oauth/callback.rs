@@ -2,14 +2,16 @@
 
 use std::{io, net::Ipv4Addr, thread};
 
+use mcp_roster_platform::browser;
 use tokio::{
     io::{AsyncReadExt, AsyncWriteExt},
     net::{TcpListener, TcpStream},
     sync::mpsc,
     task::JoinSet,
 };
+use url::Url;
 
-use super::code::Attempt;
+use super::{Flow, code::Attempt};
 use crate::error::{Error, Result};
 
 /// Browsers send every cookie that any local program has set.
@@ -27,7 +29,7 @@ impl Callback {
             Error::failure(format_args!(
                 "cannot listen on 127.0.0.1:{port} for the browser: {error}"
             ))
-            .hint("close the program that has that port, such as another `roster auth`")
+            .hint("close the program that has that port, such as another sign-in")
         };
         let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, port))
             .await
@@ -39,8 +41,30 @@ impl Callback {
         })
     }
 
+    /// Sends the user to `address`, and gives the code that their browser comes back with.
+    pub async fn visit(
+        self,
+        address: &Url,
+        flow: Flow,
+        attempt: &Attempt,
+        tell: &dyn Fn(String),
+    ) -> Result<String> {
+        let opened = (flow == Flow::Best).then(|| browser::open(address.as_str()));
+        let opening = match opened.flatten() {
+            Some(mut browser) => {
+                thread::spawn(move || browser.wait());
+                "Go on in your browser. If none opened, open this address in any:"
+            }
+            None => "Open this address in a browser on any machine:",
+        };
+        tell(format!(
+            "{opening}\n\n  {address}\n\nOn another machine, the browser ends on a page that does not load. Paste that page's address here."
+        ));
+        self.code(attempt, tell).await
+    }
+
     /// Anything but an answer to `attempt` is turned away, and the wait goes on.
-    pub async fn code(self, attempt: &Attempt, tell: &dyn Fn(String)) -> Result<String> {
+    async fn code(self, attempt: &Attempt, tell: &dyn Fn(String)) -> Result<String> {
         let (mut pasted, mut visits) = (lines_of_stdin(), JoinSet::new());
         loop {
             tokio::select! {

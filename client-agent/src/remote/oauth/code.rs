@@ -10,7 +10,6 @@ use url::{Url, form_urlencoded};
 use super::{
     challenge::{Scopes, scope_list},
     http::Objection,
-    token::Issuance,
 };
 use crate::{
     error::{Error, Result},
@@ -39,7 +38,7 @@ impl Attempt {
     pub fn address(
         &self,
         endpoint: &Url,
-        issuance: &Issuance,
+        client_id: &str,
         redirect_uri: &str,
         scopes: &Scopes,
     ) -> Url {
@@ -48,12 +47,11 @@ impl Attempt {
         url.query_pairs_mut()
             .extend_pairs([
                 ("response_type", "code"),
-                ("client_id", &issuance.client.id),
+                ("client_id", client_id),
                 ("redirect_uri", redirect_uri),
                 ("code_challenge", &challenge),
                 ("code_challenge_method", "S256"),
                 ("state", &self.state),
-                ("resource", &issuance.resource),
             ])
             .extend_pairs((!scopes.is_empty()).then(|| ("scope", scope_list(scopes))))
             // OpenID Connect ignores `offline_access` without it.

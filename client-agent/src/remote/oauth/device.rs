@@ -50,15 +50,11 @@ impl Pending {
         let answer = issuance.post(http, settings, endpoint, &form).await;
         let started = answer.map_err(|denial| denial.error)?.json::<Started>();
         let started = started.ok_or_else(|| http::misbehaves(endpoint, "gave no device code"))?;
-        let page = http::endpoint(&started.verification_uri, endpoint)?;
         Ok(Self {
             device_code: started.device_code,
             pause: seconds(&started.interval)
                 .map_or(PAUSE, |pause| Duration::from_secs(pause.clamp(1, 600))),
-            instructions: format!(
-                "Open this address in a browser on any device, and enter the code {}\n\n  {page}\n",
-                excerpt(&started.user_code)
-            ),
+            instructions: instructions(&started.user_code, &started.verification_uri, endpoint)?,
         })
     }
 
@@ -88,4 +84,12 @@ impl Pending {
             }
         }
     }
+}
+
+/// What to tell the user, if `named_by` may send them to `page`.
+pub fn instructions(user_code: &str, page: &str, named_by: &Url) -> Result<String> {
+    let (code, page) = (excerpt(user_code), http::endpoint(page, named_by)?);
+    Ok(format!(
+        "Open this address in a browser on any device, and enter the code {code}\n\n  {page}\n"
+    ))
 }

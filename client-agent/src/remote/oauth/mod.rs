@@ -7,6 +7,7 @@ mod code;
 mod device;
 mod discovery;
 mod http;
+mod organisation;
 mod registration;
 mod sign_in;
 mod store;
@@ -20,6 +21,8 @@ use serde::{Deserialize, Serialize};
 use url::Url;
 
 pub use authorizer::Authorizer;
+pub use device::instructions;
+pub use organisation::earn_proof;
 pub use sign_in::{Flow, sign_in, sign_out};
 
 use crate::error::Result;

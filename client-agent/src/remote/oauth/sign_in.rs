@@ -1,6 +1,6 @@
 //! Signs the user in to a server by whichever flow suits the machine and the issuer, and out again.
 
-use std::{thread, time::Duration};
+use std::time::Duration;
 
 use mcp_roster_platform::browser;
 use mcp_roster_policy::ServerName;
@@ -184,19 +184,12 @@ impl Dialogue<'_> {
             .features
             .authorization_response_iss_parameter_supported;
         let attempt = Attempt::new(&issuer.id, expects_iss == Some(true))?;
-        let address = attempt.address(endpoint, &issuance, &redirect_uri, &self.scopes);
-        let opened = (flow == Flow::Best).then(|| browser::open(address.as_str()));
-        let opening = match opened.flatten() {
-            Some(mut browser) => {
-                thread::spawn(move || browser.wait());
-                "Go on in your browser. If none opened, open this address in any:"
-            }
-            None => "Open this address in a browser on any machine:",
-        };
-        tell(format!(
-            "{opening}\n\n  {address}\n\nOn another machine, the browser ends on a page that does not load. Paste that page's address here."
-        ));
-        let code = callback.code(&attempt, tell).await?;
+        let mut address =
+            attempt.address(endpoint, &issuance.client.id, &redirect_uri, &self.scopes);
+        address
+            .query_pairs_mut()
+            .append_pair("resource", &issuance.resource);
+        let code = callback.visit(&address, flow, &attempt, tell).await?;
         let grant = [
             ("grant_type", "authorization_code"),
             ("code", &code),

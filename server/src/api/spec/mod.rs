@@ -89,6 +89,21 @@ fn complete(operation: &mut Value) {
             guarded,
             "The token is of another kind, or its role is too low",
         ),
+        (
+            "403",
+            !guarded && declares("403"),
+            "The sign-in was refused",
+        ),
+        (
+            "429",
+            declares("429"),
+            "There were too many attempts; see `Retry-After`",
+        ),
+        (
+            "502",
+            declares("502"),
+            "The identity provider cannot be used",
+        ),
         ("404", declares("404"), "There is no such thing"),
         (
             "409",
