@@ -68,7 +68,7 @@ pub fn tend(home: &Home, own: &[ServerName]) -> Tended {
 }
 
 /// Removes the installs that hold something blocked, unless a server still runs from them.
-pub fn remove_blocked(home: &Home, blocks: &Blocks) -> usize {
+fn remove_blocked(home: &Home, blocks: &Blocks) -> usize {
     let is_removed = |slot: &Slot| {
         let blocked = slot.contents().filter(|all| blocks.find_in(all).is_some());
         blocked.is_some_and(|contents| {

@@ -17,7 +17,7 @@ use std::{
 };
 
 use mcp_roster_platform::{pipe, tree::Stopper};
-use mcp_roster_policy::{ServerName, limits};
+use mcp_roster_policy::{Denial, ServerName, VerifiedPolicy, limits};
 
 use outlet::{Outlet, Sink, Turn};
 pub use surroundings::ThisMachine;
@@ -30,7 +30,7 @@ use super::{
     machine::Shim,
 };
 use crate::{
-    clock::{self, Millis},
+    clock::{self, Millis, SECOND},
     error::{Error, Result},
     home::Home,
     launch::{self, Abandon, Program, Setback, Spec, upkeep},
@@ -192,8 +192,12 @@ impl Driver {
         let last = self.standing.lock().unwrap_or_else(PoisonError::into_inner);
         let policy = last.as_ref().and_then(|standing| standing.policy.clone());
         drop(last);
-        if let Some(policy) = policy.filter(|policy| policy.blocks().find_in(&contents).is_some()) {
-            upkeep::remove_blocked(&self.home, policy.blocks());
+        let is_blocked = |policy: Arc<VerifiedPolicy>| {
+            let entry = policy.server_at(&self.name, clock::now().wall / SECOND);
+            matches!(entry, Err(Denial::Blocked(_))) || policy.blocks().find_in(&contents).is_some()
+        };
+        if policy.is_some_and(is_blocked) {
+            upkeep::tend(&self.home, std::slice::from_ref(&self.name));
         }
     }
 
