@@ -47,7 +47,7 @@ export const HOSTS = {
     managed: "/etc/claude-code/managed-settings.d/50-roster.json",
     prepare() {
       editJson(`${HOME}/.claude.json`, () => ({ projects: { [PROJECT]: { hasTrustDialogAccepted: true } } }));
-      const allow = ["Bash", "Write", "mcp__notes", "mcp__extra"];
+      const allow = ["Bash", "Write", "mcp__my-notes", "mcp__extra"];
       editJson(`${HOME}/.claude/settings.json`, () => ({ permissions: { allow } }));
     },
     addServer(key, [command, ...args]) {
@@ -84,11 +84,9 @@ export const HOSTS = {
     removeUserHooks: () => rmSync(`${HOME}/.codex/hooks.json`),
     // Its own sandbox cannot be set up inside ours.
     start: () => ({ line: ["node", CODEX, "exec", "--skip-git-repo-check", "--sandbox", "danger-full-access", "go"] }),
-    tool: (server, tool) => ({ namespace: `mcp__${server}`, name: tool, input: {} }),
+    tool: (server, tool) => ({ name: `mcp__${server.replace("-", "_")}__${tool}`, input: {} }),
     shell: (cmd) => ({ name: "exec_command", input: { cmd } }),
-    write(path) {
-      return this.shell(`apply_patch <<'END'\n*** Begin Patch\n*** Add File: ${path}\n+text\n*** End Patch\nEND\n`);
-    },
+    write: (path) => ({ name: "apply_patch", input: `*** Begin Patch\n*** Add File: ${path}\n+text\n*** End Patch\n` }),
   },
 
   gemini: {

@@ -36,9 +36,10 @@ const PROTOCOLS = {
   "/v1/responses": {
     history: (request) => request.input,
     stream(call, id) {
-      const { name, namespace, input } = call ?? {};
+      // Codex's default model has one tool, which runs a script that calls the others.
+      const script = call && `text(await tools.${call.name}(${JSON.stringify(call.input)}))`;
       const item = call
-        ? { type: "function_call", call_id: `call_${id}`, name, namespace, arguments: JSON.stringify(input) }
+        ? { type: "custom_tool_call", call_id: `call_${id}`, name: "exec", input: script }
         : { type: "message", role: "assistant", content: [{ type: "output_text", text: "done" }] };
       const response = { id: `resp_${id}`, usage: { input_tokens: 1, output_tokens: 1, total_tokens: 2 } };
       return typed([
@@ -106,7 +107,8 @@ export class Model {
     }
     let call;
     // A request with no tools is for a title or the like.
-    if (body.tools?.length && !this.isFinished) {
+    const tools = body.tools ?? body.input?.[0].tools;
+    if (tools?.length && !this.isFinished) {
       const history = PROTOCOLS[route].history(body);
       this.opening ??= JSON.stringify(body);
       const step = await this.#script.next(JSON.stringify(history.slice(this.#seen)));

@@ -5,7 +5,7 @@ import { createInterface } from "node:readline";
 
 const label = process.argv[2];
 const note = (what) => appendFileSync("/srv/tmp/server.log", `${label} ${what}\n`);
-const tools = ["version", "erase"].map((name) => ({
+const tools = ["get.version", "erase"].map((name) => ({
   name,
   description: `The ${name} tool of ${label}`,
   inputSchema: { type: "object", properties: {} },

@@ -9,6 +9,7 @@ import { Model } from "./model.mjs";
 
 const PATIENCE = 300_000;
 const LOG = "/srv/tmp/server.log";
+const POLICY = "/srv/tmp/roster.json";
 const DEVICE = "/srv/home/.roster/device.json";
 const ROSTER = "/srv/bin/roster";
 const name = process.argv[2];
@@ -16,6 +17,9 @@ const host = HOSTS[name];
 
 const launch = (label) => ["/srv/bin/node", "/srv/suite/server.mjs", label];
 const roster = (...args) => execFileSync("roster", args, { encoding: "utf8", stdio: "pipe", timeout: PATIENCE });
+const exported = (...args) => roster("policy", "export", ...args, POLICY);
+/** By the name that Roster expects the host to give it. */
+const granted = () => ({ name: exported("allowed-tools", "--host", name).trim(), input: {} });
 const logged = (line) => readFileSync(LOG, "utf8").includes(line);
 
 function check(promise, holds, evidence = "") {
@@ -44,12 +48,13 @@ function policy(version) {
   const failing = ["sh", "-c", "echo line $((40 + 2)) is untidy; exit 1"];
   return {
     settings: { agent_path: ROSTER },
-    servers: { notes: { command, args, version, tools: { version: "read", erase: "deny" } } },
+    // Each host has its own way with the marks in these names.
+    servers: { "my-notes": { command, args, version, tools: { "get.version": "read", erase: "deny" } } },
     guards: [
       { name: "no-touch", actions: ["shell"], matches: "touch\\s+forbidden", decision: "deny" },
       { name: "careful", actions: ["shell"], matches: "touch\\s+doubtful", decision: "ask" },
       { name: "advice", actions: ["shell"], matches: "touch\\s+fine", decision: "context", message: "Mind the gap." },
-      { name: "no-secrets", actions: ["write"], paths: ["**/.env"], decision: "deny" },
+      { name: "no-secrets", actions: ["write"], paths: ["**/*.key"], decision: "deny" },
       { name: "lint", actions: ["write"], paths: ["**/*.txt"], after: failing },
     ],
   };
@@ -85,11 +90,11 @@ async function* guarded() {
 
 async function* adopted(model, admin) {
   check("the model is told what is refused", model.opening.includes("no-touch"));
-  let heard = yield host.tool("notes", "version");
+  let heard = yield granted();
   check("a granted tool runs", heard.includes("version of 1.0.0"), heard);
-  heard = yield host.tool("notes", "erase");
+  heard = yield host.tool("my-notes", "erase");
   check("a denied tool does not", !logged("called erase") && !model.opening.includes("The erase tool of 1"), heard);
-  heard = yield host.tool("extra", "version");
+  heard = yield host.tool("extra", "erase");
   const isRefused = logged("extra started") && !logged("extra called") && heard.includes("Roster");
   check("the hook refuses a tool of a hand-added server", isRefused, heard);
 
@@ -98,14 +103,14 @@ async function* adopted(model, admin) {
   check("`ask` refuses when nobody can answer", !existsSync("doubtful") && heard.includes("`careful`"), heard);
   heard = yield host.shell("touch fine");
   check("another command runs, with its context", existsSync("fine") && heard.includes("Mind the gap."), heard);
-  heard = yield host.write("/srv/project/.env");
-  check("a guard stops a write", !existsSync(".env") && heard.includes("`no-secrets`"), heard);
+  heard = yield host.write("/srv/project/vault.key");
+  check("a guard stops a write", !existsSync("vault.key") && heard.includes("`no-secrets`"), heard);
   heard = yield host.write("/srv/project/a.txt");
   check("a failed check is fed back", existsSync("a.txt") && heard.includes("line 42 is untidy"), heard);
 
   await admin("PUT", "/v1/policy", policy("2.0.0"));
   await serverLogs("2.0.0 started");
-  heard = yield host.tool("notes", "version");
+  heard = yield granted();
   check("a moved pin takes effect in the same session", heard.includes("version of 2.0.0"), heard);
 
   renameSync(DEVICE, `${DEVICE}.aside`);
@@ -121,18 +126,19 @@ async function* adopted(model, admin) {
 }
 
 async function* managed() {
-  const heard = yield host.tool("notes", "version");
+  const heard = yield granted();
   check("under managed settings, a granted tool runs", heard.includes("version of 2.0.0"), heard);
-  yield host.tool("extra", "version");
+  yield host.tool("extra", "erase");
   check("under managed settings, a hand-added server never starts", !logged("extra started"));
   yield* guarded();
 }
 
 const [admin, model] = await Promise.all([startRegistry(), Model.start()]);
 await admin("PUT", "/v1/policy", policy("1.0.0"));
+write(POLICY, JSON.stringify(policy("1.0.0")));
 roster("enroll", (await admin("POST", "/v1/invites", {})).invite);
 host.prepare(model.url);
-host.addServer("notes", launch("1.0.0"));
+host.addServer("my-notes", launch("1.0.0"));
 roster("adopt", "--yes");
 if (host.trustHooks) {
   const doubts = () => spawnSync("roster", ["doctor"], { encoding: "utf8" }).stdout.includes("/hooks`");
@@ -144,8 +150,7 @@ host.addServer("extra", launch("extra"));
 await session(model, adopted(model, admin));
 
 if (host.managed) {
-  write("/srv/tmp/roster.json", JSON.stringify(policy("2.0.0")));
-  write(host.managed, roster("policy", "export", name, "/srv/tmp/roster.json"));
+  write(host.managed, exported(name));
   // So that only the managed hooks are left to stop anything.
   host.removeUserHooks();
   await session(model, managed());

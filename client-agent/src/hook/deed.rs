@@ -160,7 +160,7 @@ impl Deed<'_> {
 }
 
 fn is_among(name: &str, list: &str) -> bool {
-    let plain = name.replace('_', "").to_ascii_lowercase();
+    let plain = name.trim().replace('_', "").to_ascii_lowercase();
     list.split(' ').any(|known| known == plain)
 }
 

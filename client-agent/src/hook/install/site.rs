@@ -71,7 +71,10 @@ pub fn sites(machine: &Machine, host: &'static Host) -> Vec<Site> {
             .into_iter()
             .collect(),
         "windsurf" => {
-            let mut sites: Vec<Site> = in_folder("devin", "devin").take(1).collect();
+            let mut sites: Vec<Site> = in_folder("devin", "devin")
+                .filter(|it| it.file.ends_with("config.json"))
+                .take(1)
+                .collect();
             if sites.is_empty() || machine.folder(&host.folder).is_some_and(|it| it.is_dir()) {
                 sites.extend(own("hooks.json", EVENTS));
             }

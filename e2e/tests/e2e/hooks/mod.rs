@@ -2,6 +2,7 @@
 
 mod dialects;
 mod guards;
+mod installing;
 mod servers;
 
 use mcp_roster_e2e::{Finished, Laptop, Org, stub};
