@@ -4,6 +4,7 @@ import { spawn } from "node:child_process";
 import { appendFileSync, existsSync, mkdirSync, readFileSync, rmSync, symlinkSync, writeFileSync } from "node:fs";
 import { dirname } from "node:path";
 import { createInterface } from "node:readline";
+import { rootCertificates } from "node:tls";
 
 const PACKAGES = "/srv/packages/node_modules";
 const HOME = "/srv/home";
@@ -44,7 +45,7 @@ async function trustCodexHooks() {
 
 export const HOSTS = {
   "claude-code": {
-    managed: "/etc/claude-code/managed-settings.d/50-roster.json",
+    managed: ["claude-code"],
     prepare() {
       editJson(`${HOME}/.claude.json`, () => ({ projects: { [PROJECT]: { hasTrustDialogAccepted: true } } }));
       const allow = ["Bash", "Write", "mcp__my-notes", "mcp__extra"];
@@ -69,7 +70,7 @@ export const HOSTS = {
   },
 
   codex: {
-    managed: "/etc/codex/requirements.toml",
+    managed: ["codex"],
     failsOpen: true,
     prepare(model) {
       const provider = `name = "scripted"\nbase_url = "${model}/v1"\nwire_api = "responses"`;
@@ -89,8 +90,28 @@ export const HOSTS = {
     write: (path) => ({ name: "apply_patch", input: `*** Begin Patch\n*** Add File: ${path}\n+text\n*** End Patch\n` }),
   },
 
+  copilot: {
+    managed: ["copilot", "copilot-hooks"],
+    // Its list of allowed tools has a syntax of its own.
+    granted: "my-notes-get-version",
+    // It does not start on a machine with no certificates.
+    prepare: () => write("/etc/ssl/certs/ca-certificates.crt", rootCertificates.join("\n")),
+    addServer(key, [command, ...args]) {
+      const entry = { type: "local", command, args, tools: ["*"] };
+      editJson(`${HOME}/.copilot/mcp-config.json`, withServer("mcpServers", key, entry));
+    },
+    removeUserHooks: () => rmSync(`${HOME}/.copilot/hooks/roster.json`),
+    start: (model) => ({
+      line: [`${PACKAGES}/@github/copilot-linux-${process.arch}/copilot`, "-p", "go", "--allow-all-tools"],
+      env: { COPILOT_OFFLINE: "true", COPILOT_PROVIDER_BASE_URL: `${model}/v1`, COPILOT_MODEL: "scripted" },
+    }),
+    tool: (server, tool) => ({ name: `${server}-${tool}`, input: {} }),
+    shell: (command) => ({ name: "bash", input: { command, description: "A command" } }),
+    write: (path) => ({ name: "create", input: { path, file_text: "text\n" } }),
+  },
+
   gemini: {
-    managed: "/etc/gemini-cli/settings.json",
+    managed: ["gemini"],
     prepare() {
       editJson(`${HOME}/.gemini/trustedFolders.json`, () => ({ [PROJECT]: "TRUST_FOLDER" }));
       editJson(`${HOME}/.gemini/settings.json`, () => ({ security: { auth: { selectedType: "gemini-api-key" } } }));

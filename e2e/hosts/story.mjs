@@ -19,7 +19,7 @@ const launch = (label) => ["/srv/bin/node", "/srv/suite/server.mjs", label];
 const roster = (...args) => execFileSync("roster", args, { encoding: "utf8", stdio: "pipe", timeout: PATIENCE });
 const exported = (...args) => roster("policy", "export", ...args, POLICY);
 /** By the name that Roster expects the host to give it. */
-const granted = () => ({ name: exported("allowed-tools", "--host", name).trim(), input: {} });
+const granted = () => ({ name: host.granted ?? exported("allowed-tools", "--host", name).trim(), input: {} });
 const logged = (line) => readFileSync(LOG, "utf8").includes(line);
 
 function check(promise, holds, evidence = "") {
@@ -150,7 +150,10 @@ host.addServer("extra", launch("extra"));
 await session(model, adopted(model, admin));
 
 if (host.managed) {
-  write(host.managed, exported(name));
+  for (const format of host.managed) {
+    const { path, content } = JSON.parse(exported(format, "--json"));
+    write(path, content);
+  }
   // So that only the managed hooks are left to stop anything.
   host.removeUserHooks();
   await session(model, managed());

@@ -25,5 +25,5 @@ pub static HOST: Host = Host {
         allow_list: Support::Yes,
     },
     read_only: false,
-    tested: false,
+    tested: true,
 };
