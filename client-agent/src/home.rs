@@ -77,6 +77,11 @@ impl Home {
         self.0.join("write.lock")
     }
 
+    /// Held by `roster watch`.
+    pub fn watch_lock(&self) -> PathBuf {
+        self.0.join("watch.lock")
+    }
+
     /// What `roster admin login` saved.
     pub fn login(&self) -> PathBuf {
         self.0.join("admin.json")

@@ -22,6 +22,7 @@ mod remote;
 mod shim;
 mod sync;
 mod text;
+mod watch;
 
 use std::process::ExitCode;
 

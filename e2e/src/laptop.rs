@@ -15,6 +15,8 @@ use tempfile::TempDir;
 
 use crate::{Clock, Finished, HANDSHAKE, Handle, Host, Process, Sdk, enclosure::Enclosure, tools};
 
+const NOT_ENCLOSED: &str = "the watcher stops processes, so it runs only on an enclosed laptop";
+
 /// Clones are the same machine, with variables of their own.
 #[derive(Clone)]
 pub struct Laptop {
@@ -107,7 +109,7 @@ impl Laptop {
         let is_watcher = args.iter().find(|arg| !arg.starts_with('-')) == Some(&"watch");
         assert!(
             !is_watcher || args.contains(&"--help") || self.enclosure.is_some(),
-            "the watcher stops processes, so it runs only on an enclosed laptop"
+            "{NOT_ENCLOSED}"
         );
         let mut command = self.command(tools::roster());
         command.args(args);
@@ -125,6 +127,18 @@ impl Laptop {
         let mut process = Process::spawn(self.roster_command(args));
         process.take_stdin().write_all(input.as_bytes()).unwrap();
         process.finish()
+    }
+
+    /// `roster watch`, running. Its events are lines of JSON in the process's log.
+    #[track_caller]
+    pub fn watch(&self) -> Process {
+        assert!(self.enclosure.is_some(), "{NOT_ENCLOSED}");
+        let mut command = self.command("sh");
+        command.args(["-c", r#"exec "$0" watch --json >&2"#]);
+        command.arg(tools::roster());
+        let watcher = Process::spawn(command);
+        watcher.wait_for_log("Watching", 0);
+        watcher
     }
 
     /// The processes that are installing in the background. They are no shim's descendants.

@@ -20,6 +20,7 @@ mod step;
 mod tests;
 
 pub use adoption::Adoption;
+pub use agent::locate;
 pub use decision::{Action, Decision, Survey};
 pub use document::Edit;
 pub use plan::{Change, Outcome, Plan, read, undo};

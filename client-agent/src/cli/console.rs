@@ -36,6 +36,16 @@ impl Console {
         }
     }
 
+    /// The same on one line, for a command that goes on printing.
+    pub fn print_line(self, data: &Value, words: impl Display) {
+        let line = if self.json {
+            data.to_string()
+        } else {
+            printable(&words.to_string()).replace('\n', " ")
+        };
+        let _ = writeln!(io::stdout(), "{line}");
+    }
+
     pub fn tell(self, words: impl Display) {
         let _ = writeln!(io::stderr(), "{}", printable(&words.to_string()));
     }

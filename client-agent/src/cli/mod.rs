@@ -23,6 +23,7 @@ mod scan;
 mod sso;
 mod status;
 mod sync;
+mod watch;
 mod webhook;
 
 use std::{ffi::OsString, process::ExitCode};
@@ -66,6 +67,8 @@ enum Command {
     Status,
     /// Say whether a server or one of its tools is granted, and why
     Explain(explain::Arguments),
+    /// Keep hosts' files adopted, and stop servers that run outside the shim against the policy
+    Watch(watch::Arguments),
     /// Sign in to a remote server, or out of it
     Auth(auth::Arguments),
     /// List the servers in your AI tools' settings, with what each launches and its verdict
@@ -122,6 +125,7 @@ fn execute(command: Command, console: Console) -> Result<()> {
         Command::Install { names } => background::work(&Home::locate()?, &names),
         Command::Bridge => block_on(remote::run()),
         Command::Hook { words } => hook::run(&words),
+        Command::Watch(arguments) => watch::run(arguments, console),
         Command::Status => status::run(console),
         Command::Enroll(arguments) => block_on(enroll::run(arguments, console)),
         Command::Sync(arguments) => sync::run(arguments, console),

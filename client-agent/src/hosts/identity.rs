@@ -90,6 +90,13 @@ impl Identity {
         }
     }
 
+    pub fn of_package(kind: Kind, name: &str, version: &str) -> Self {
+        Self {
+            version: Some(version.to_owned()),
+            ..Self::named(kind, name)
+        }
+    }
+
     pub(super) fn new(kind: Kind) -> Self {
         Self {
             kind,

@@ -28,6 +28,7 @@ pub use config::{ConfigFile, Findings, Problem};
 pub use document::Format;
 pub use entry::{Entry, Program, Remote, Target};
 pub use identity::{Identity, Kind, Options};
+pub use launcher::{is_interpreter, is_python, is_script, is_shell, program_name};
 pub use machine::Machine;
 pub use variables::Reference;
 pub use verdict::{Catalogue, Judgement, Verdict};

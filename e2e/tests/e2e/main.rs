@@ -36,4 +36,5 @@ mod store;
 mod survivors;
 mod syncing;
 mod trust;
+mod watching;
 mod wire;

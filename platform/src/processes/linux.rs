@@ -33,6 +33,14 @@ pub fn program(id: u32) -> Option<PathBuf> {
     Some(replaced.map_or_else(|| path.clone(), PathBuf::from))
 }
 
+pub fn reads_terminal(id: u32) -> bool {
+    let input = fs::read_link(format!("/proc/{id}/fd/0")).unwrap_or_default();
+    let devices = ["/dev/pts/", "/dev/tty", "/dev/console"];
+    devices
+        .iter()
+        .any(|it| input.to_string_lossy().starts_with(it))
+}
+
 /// It has an id for each PID namespace that it is in, from ours inward.
 pub fn is_contained(id: u32) -> bool {
     let status = fs::read(format!("/proc/{id}/status")).unwrap_or_default();

@@ -74,6 +74,12 @@ pub fn program(id: u32) -> Option<PathBuf> {
     path(buffer.into_iter())
 }
 
+pub fn reads_terminal(id: u32) -> bool {
+    // SAFETY: this flavour fills a list of these, as far as there is room.
+    let first = unsafe { info::<libc::proc_fdinfo>(id, libc::PROC_PIDLISTFDS) };
+    first.is_some_and(|it| (it.proc_fd, it.proc_fdtype) == (0, libc::PROX_FDTYPE_VNODE as u32))
+}
+
 pub fn is_contained(_: u32) -> bool {
     false
 }

@@ -126,6 +126,11 @@ impl Process {
         native::is_contained(self.id)
     }
 
+    /// Whether its standard input is a terminal. On macOS any file or device counts, and on Windows none does.
+    pub fn reads_terminal(self) -> bool {
+        native::reads_terminal(self.id)
+    }
+
     /// Its parent, which may be another user's.
     pub fn parent(self) -> Option<Self> {
         self.elder(self.row()?.parent?)

@@ -6,7 +6,7 @@ mod details;
 
 use rustix::process::{Pid, Signal};
 
-pub use self::details::{arguments, folder, is_contained, own_ids, program};
+pub use self::details::{arguments, folder, is_contained, own_ids, program, reads_terminal};
 use super::{Process, Row};
 use crate::tree::kernel;
 

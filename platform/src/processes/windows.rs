@@ -116,6 +116,10 @@ pub fn program(id: u32) -> Option<PathBuf> {
     Some(OsString::from_wide(&units[..length as usize]).into())
 }
 
+pub fn reads_terminal(_: u32) -> bool {
+    false
+}
+
 pub fn is_contained(_: u32) -> bool {
     false
 }

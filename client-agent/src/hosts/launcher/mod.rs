@@ -123,6 +123,15 @@ pub fn is_interpreter(program: &str) -> bool {
         || shell::POSIX.contains(&name.as_str())
 }
 
+pub fn is_python(program: &str) -> bool {
+    python::is_python(&program_name(program))
+}
+
+pub fn is_shell(program: &str) -> bool {
+    let name = program_name(program);
+    shell::POSIX.contains(&name.as_str()) || flags::among("cmd powershell pwsh", &name)
+}
+
 /// Whether it is a runtime or a project's tool, and not a way to another machine or a container.
 pub fn runs_local_code(program: &str) -> bool {
     is_interpreter(program) && !flags::among("docker podman wsl ssh", &program_name(program))
