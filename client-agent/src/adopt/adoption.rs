@@ -442,7 +442,7 @@ fn take_out(entry: &Entry, mut decision: Decision) -> (Decision, Option<Value>) 
         _ => (Action::Disable, "switched off", Some(body)),
     };
     decision.action = action;
-    decision.reason = format!("{done}, since {}", decision.reason);
+    decision.reason = format!("{done} ({}), since {}", entry.identity(), decision.reason);
     (decision, body)
 }
 

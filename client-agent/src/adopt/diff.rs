@@ -27,6 +27,9 @@ const PRIVATE: &[&str] = &[
     "set",
 ];
 
+/// Arguments that a server's or a package's name follows.
+const BEFORE_A_NAME: &[&str] = &["run", "hook", "-y", "--yes", "--from", "npx", "uvx"];
+
 macro_rules! pattern {
     ($name:ident, $pattern:expr) => {
         static $name: LazyLock<Regex> =
@@ -54,6 +57,11 @@ pattern!(
 pattern!(
     AFTER_FLAG,
     r#"(^|\s)(-[\w-]+)([= ]+)("[^"]*"|'[^']*'|[^\s-]\S*)"#
+);
+// A flag, a word, a number, a variable's name, or something with a path, a version or several words in it.
+pattern!(
+    PLAIN_ARGUMENT,
+    r"^(-.*|[a-z_-]*|[0-9]{1,5}|[A-Z_]+)$|[/\\.= ]|@latest$"
 );
 pattern!(WORD, r"[\w+-]{12,}");
 pattern!(JSON_COMMENT, r"//[^\r\n]*|(?s:/\*.*?\*/)");
@@ -138,7 +146,14 @@ fn secrets(scalars: &[Scalar]) -> impl Iterator<Item = &str> {
         let literal = REFERENCE.replace_all(&scalar.text, "");
         match is_labelled {
             true => !["", "true", "false", "Bearer "].contains(&literal.as_ref()),
-            false => is_private && !HARMLESS.is_match(&literal),
+            false if is_private => !HARMLESS.is_match(&literal),
+            // A password may stand alone among the arguments, where a word or a number is more likely not one.
+            false => {
+                let is_item = previous.is_some_and(|it| {
+                    it.keys == scalar.keys && !BEFORE_A_NAME.contains(&it.text.as_str())
+                });
+                is_item && ["args", "command"].contains(&key) && !PLAIN_ARGUMENT.is_match(&literal)
+            }
         }
     });
     secret.map(|(scalar, _)| scalar.text.as_str())
@@ -168,7 +183,8 @@ pub fn mask_text(text: &str) -> String {
     let text = WORD.replace_all(&text, |found: &Captures<'_>| {
         let is_random = |part: &str| {
             let has = |test: fn(&char) -> bool| part.chars().filter(test).count();
-            part.len() >= 20 || part.len() >= 8 && has(char::is_ascii_digit) >= 2
+            let is_a_name = part.len() < 32 && has(char::is_ascii_lowercase) == part.len();
+            part.len() >= 20 && !is_a_name || part.len() >= 8 && has(char::is_ascii_digit) >= 2
         };
         match found[0].split(['-', '_']).any(is_random) {
             true => MASK.to_owned(),

@@ -244,7 +244,7 @@ impl Report {
             (_, true, _) => format!("{files} would change."),
             (_, _, true) => format!("Restored {files}."),
             _ => format!(
-                "Changed {files}. Restart the hosts that are open; `roster adopt --undo` reverses this."
+                "Changed {files}. Run `roster sync --install`, and restart the hosts that are open. `roster adopt --undo` reverses this."
             ),
         }
     }

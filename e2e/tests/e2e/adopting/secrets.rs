@@ -1,10 +1,12 @@
 //! No secret or expanded variable is shown, or added to a file.
 
+use mcp_roster_e2e::assert_contains;
 use serde_json::json;
 
 use super::{docs, granted, npx, servers, text};
 
-const LITERALS: [&str; 9] = [
+const LITERALS: [&str; 10] = [
+    "L0ne!",
     "moved-hunter",
     "kept-hunter",
     "flag-hunter",
@@ -33,12 +35,14 @@ fn no_output_has_a_secret_and_no_rewrite_adds_one() {
         "moved": moved,
         "passed": npx(&["--connect", "${env:DOCS_KEY}"]),
         "remote": {"url": "https://example.com/mcp?key=query-hunter", "headers": {"X-Own": "header-hunter"}},
-        "database": {"command": "npx", "args": ["db", "postgres://me:password-hunter@db.example.com/a"]},
+        "database": {"command": "npx", "args": ["@modelcontextprotocol/db", "postgres://me:password-hunter@db.example.com/a", "L0ne!"]},
         "zleft": left,
     });
     let before = servers(entries).replace("\"moved\": {", "// token: comment-hunter\n\"moved\": {");
     let file = laptop.write(".cursor/mcp.json", &before);
 
+    let diff = laptop.roster(&["adopt", "--dry-run"]).stdout;
+    assert_contains!(diff, "\"@modelcontextprotocol/db\"");
     let steps: [&[&str]; 8] = [
         &["doctor"],
         &["adopt"],
