@@ -15,6 +15,7 @@ mod fit;
 mod journal;
 pub mod needs;
 mod plan;
+mod repair;
 mod step;
 #[cfg(test)]
 mod tests;
