@@ -49,7 +49,10 @@ impl Sso {
             return Ok(Vec::new());
         }
         let mut write = self.store.write().await?;
-        let due = write.claim_people(now, now + CLAIMED_FOR, AT_ONCE).await?;
+        let idle_until = now + self.settings.recheck.seconds();
+        let due = write
+            .claim_people(now, now + CLAIMED_FOR, idle_until, AT_ONCE)
+            .await?;
         write.commit().await?;
         Ok(due)
     }

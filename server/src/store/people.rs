@@ -96,12 +96,13 @@ impl Write {
         Ok(())
     }
 
-    /// Takes up to `limit` of those who are due, from other processes until `until`. It forgets
-    /// those whom nothing follows any more, once the provider's last word on them has run out.
+    /// Takes up to `limit` of those who are due, from other processes until `until`. Those whom
+    /// nothing follows are put off to `idle_until`, and forgotten once the provider's word runs out.
     pub async fn claim_people(
         &mut self,
         now: u64,
         until: u64,
+        idle_until: u64,
         limit: u32,
     ) -> Result<Vec<DuePerson>> {
         let claimed: Vec<(String, Option<String>, i64, i64)> = query_as(
@@ -121,7 +122,8 @@ impl Write {
                 self.remove_person(&identity).await?;
                 continue;
             }
-            self.check_person_at(&identity, until).await?;
+            let next = if followers == 0 { idle_until } else { until };
+            self.check_person_at(&identity, next).await?;
             if followers > 0 {
                 due.push(DuePerson { identity, sealed });
             }
