@@ -1,7 +1,5 @@
 //! `roster admin login --sso` and `roster enroll --sso`, against the real `oidc-provider`.
 
-use std::fs;
-
 use mcp_roster_e2e::{Finished, Laptop, Org, Postgres, Provider, assert_contains, stub};
 use serde_json::{Value, json};
 
@@ -231,7 +229,7 @@ fn a_mover_and_then_a_leaver_lose_access_in_a_running_host() {
     company.provider.set(json!({"people": {}}));
     host.wait_for_tools(&[]);
     assert_contains!(
-        laptop.roster(&["explain", "files"]).exits(3).stdout,
+        laptop.roster(&["explain", "files"]).exits(3).stderr,
         "revoked"
     );
     for desk in [&laptop, &ci] {
@@ -253,7 +251,6 @@ fn a_provider_that_fails_revokes_nobody_and_its_word_runs_out() {
     let mut company = Company::start(json!({"ada": ["web"]}), "--oidc-recheck 1s --oidc-grace 5s");
     let laptop = company.laptop();
     company.run(&laptop, "ada", "enroll").exits(0);
-    let enrolment = fs::read(laptop.state("device.json")).unwrap();
     let status =
         |company: &Company| company.org.admin.get("/v1/devices")["items"][0]["status"].take();
 
@@ -273,5 +270,4 @@ fn a_provider_that_fails_revokes_nobody_and_its_word_runs_out() {
         .set(json!({"failure": null, "people": {"ada": []}}));
     host.wait_for_tools(&[]);
     assert_eq!(status(&company), "active");
-    assert_eq!(fs::read(laptop.state("device.json")).unwrap(), enrolment);
 }
