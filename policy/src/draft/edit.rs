@@ -1,12 +1,19 @@
-//! Adds keys to a document in the style of the text around them.
+//! Adds, replaces and removes keys of a document, in the style of the text around them.
 
 use std::ops::Range;
 
 use super::outline::{Member, Shape};
 use crate::Syntax;
 
+/// A list that is longer gets a line for each item.
+const LONGEST_LIST: usize = 80;
+
+#[derive(Clone, PartialEq)]
 pub enum New<'a> {
     Text(&'a str),
+    /// A number or a flag, as JSON spells it.
+    Bare(&'a str),
+    List(Vec<New<'a>>),
     Map(Vec<(&'a str, New<'a>)>),
 }
 
@@ -59,6 +66,61 @@ impl<'a> Editor<'a> {
         }
     }
 
+    /// Gives `member` of `owner` another value, whatever it has now.
+    pub fn overwrite(&mut self, owner: &Member, member: &Member, new: &New<'_>) -> Option<()> {
+        let (key_end, old) = (member.key_bytes.end, &member.value.bytes);
+        if !self.text.get(key_end..old.start)?.contains(['\r', '\n']) {
+            return self.replace(owner, member, new);
+        }
+        let value = self.value(new, &self.layout(owner)?);
+        self.edits.push((key_end..old.end, format!(":{value}")));
+        Some(())
+    }
+
+    /// Takes members out of the map of `owner`, which must keep one.
+    pub fn remove(&mut self, owner: &Member, is_gone: impl Fn(&Member) -> bool) -> Option<()> {
+        let members = &owner.value.members;
+        let last_kept = members.iter().rposition(|member| !is_gone(member))?;
+        for (index, member) in members.iter().enumerate() {
+            let end = member.value.bytes.end;
+            let comma = self.text[end..].trim_start().strip_prefix(',');
+            let comma = comma.map(|rest| self.text.len() - rest.len());
+            if is_gone(member) {
+                let before = &self.text[..member.key_bytes.start];
+                let (mut start, mut end) = (
+                    before.trim_end_matches([' ', '\t']).len(),
+                    comma.unwrap_or(end),
+                );
+                if self.indent(member).is_some() && is_done(&self.text[end..self.line_end(end)]) {
+                    end = self.line_end(end);
+                    // The first line has no break before it to take along.
+                    start = start.saturating_sub(self.newline.len());
+                }
+                self.edits.push((start..end, String::new()));
+            } else if let Some(comma) =
+                comma.filter(|_| index == last_kept && index + 1 < members.len())
+            {
+                self.edits.push((comma - 1..comma, String::new()));
+            }
+        }
+        Some(())
+    }
+
+    /// A whole document with these members.
+    pub fn document(members: &[(&str, New<'_>)], syntax: Syntax) -> String {
+        let editor = Editor::new("", syntax);
+        let layout = Layout {
+            braces: editor.is_json,
+            indent: Some(String::new()),
+            step: "  ",
+        };
+        let text = match editor.is_json {
+            true => editor.value(&New::Map(members.to_vec()), &layout),
+            false => editor.members(members, &layout),
+        };
+        format!("{}\n", text.trim_start())
+    }
+
     /// The edited text. Additions at one place keep the order in which they were made.
     pub fn finish(mut self) -> Option<String> {
         self.edits.sort_by_key(|(bytes, _)| bytes.start);
@@ -87,7 +149,8 @@ impl<'a> Editor<'a> {
         Some(())
     }
 
-    fn add(
+    /// Gives the map of `owner` members that it lacks, after the member `after` or else last.
+    pub fn add(
         &mut self,
         owner: &Member,
         after: Option<&Member>,
@@ -97,10 +160,6 @@ impl<'a> Editor<'a> {
         let end = after.or(owner.value.members.last())?.value.bytes.end;
         let (line_end, members) = (self.line_end(end), self.members(new, &layout));
         let rest = self.text[end..line_end].trim_start();
-        let is_done = |rest: &str| {
-            let rest = rest.trim_start();
-            rest.is_empty() || rest.starts_with('#') || rest.starts_with("//")
-        };
         match rest.strip_prefix(',') {
             _ if !layout.braces => self.insert(line_end, members),
             Some(rest) if layout.indent.is_some() && is_done(rest) => {
@@ -133,8 +192,12 @@ impl<'a> Editor<'a> {
     /// What follows a key's colon.
     fn value(&self, new: &New<'_>, layout: &Layout<'_>) -> String {
         match new {
-            New::Text(text) => format!(" {}", self.scalar(text)),
-            New::Map(members) => {
+            New::List(items) if !layout.braces && self.inline(new).len() > LONGEST_LIST => {
+                let lead = self.lead(layout) + layout.step;
+                let item = |item| format!("{lead}- {}", self.inline(item));
+                items.iter().map(item).collect()
+            }
+            New::Map(members) if !members.is_empty() => {
                 let inner = Layout {
                     indent: layout.indent.clone().map(|indent| indent + layout.step),
                     ..*layout
@@ -144,6 +207,28 @@ impl<'a> Editor<'a> {
                     true => format!(" {{{members}{}}}", self.lead(layout)),
                     false => members,
                 }
+            }
+            _ => format!(" {}", self.inline(new)),
+        }
+    }
+
+    fn inline(&self, new: &New<'_>) -> String {
+        match new {
+            New::Text(text) => self.scalar(text),
+            New::Bare(text) => (*text).to_owned(),
+            New::List(items) => {
+                let items: Vec<_> = items.iter().map(|item| self.inline(item)).collect();
+                format!("[{}]", items.join(", "))
+            }
+            New::Map(members) if members.is_empty() => "{}".to_owned(),
+            New::Map(members) => {
+                let member = |(key, new): &(&str, New<'_>)| {
+                    format!("{}: {}", self.scalar(key), self.inline(new))
+                };
+                format!(
+                    "{{ {} }}",
+                    Vec::from_iter(members.iter().map(member)).join(", ")
+                )
             }
         }
     }
@@ -191,4 +276,10 @@ impl<'a> Editor<'a> {
         let rest = &self.text[from..];
         from + rest.find(['\r', '\n']).unwrap_or(rest.len())
     }
+}
+
+/// Whether the rest of a line is blank or a comment.
+fn is_done(rest: &str) -> bool {
+    let rest = rest.trim_start();
+    rest.is_empty() || rest.starts_with('#') || rest.starts_with("//")
 }

@@ -2,6 +2,7 @@
 
 mod edit;
 mod outline;
+mod rewrite;
 mod wildcards;
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -61,7 +62,7 @@ impl Draft {
         fillings: &BTreeMap<ServerName, Filling>,
     ) -> Option<Vec<u8>> {
         let mut expected = Self::read(bytes, syntax).ok()?;
-        let (text, encoding, _) = UTF_8.decode(bytes);
+        let (text, ..) = UTF_8.decode(bytes);
         let root = outline::parse(&text, syntax)?;
         let entries: BTreeMap<&str, _> = root.member("servers")?.value.by_name();
         let mut editor = Editor::new(&text, syntax);
@@ -86,17 +87,8 @@ impl Draft {
                 editor.set(entry, None, "tools", New::Map(tools.collect()))?;
             }
         }
-        let has_mark = encoding_rs::Encoding::for_bom(bytes).is_some();
-        let text = format!(
-            "{}{}",
-            if has_mark { "\u{feff}" } else { "" },
-            wildcards::remove(editor.finish()?, syntax, fillings.keys())?
-        );
-        let filled = match encoding {
-            _ if encoding == UTF_16LE => text.encode_utf16().flat_map(u16::to_le_bytes).collect(),
-            _ if encoding == UTF_16BE => text.encode_utf16().flat_map(u16::to_be_bytes).collect(),
-            _ => text.into_bytes(),
-        };
+        let text = wildcards::remove(editor.finish()?, syntax, fillings.keys())?;
+        let filled = encoded_like(bytes, &text);
         (Self::read(&filled, syntax).ok()? == expected).then_some(filled)
     }
 
@@ -126,5 +118,18 @@ impl From<Policy> for Draft {
             unversioned: BTreeSet::new(),
             wildcards: BTreeMap::new(),
         }
+    }
+}
+
+/// `text` in the encoding of `original`, with its byte-order mark if it has one.
+fn encoded_like(original: &[u8], text: &str) -> Vec<u8> {
+    let Some((encoding, _)) = encoding_rs::Encoding::for_bom(original) else {
+        return text.into();
+    };
+    let text = format!("\u{feff}{text}");
+    match encoding {
+        _ if encoding == UTF_16LE => text.encode_utf16().flat_map(u16::to_le_bytes).collect(),
+        _ if encoding == UTF_16BE => text.encode_utf16().flat_map(u16::to_be_bytes).collect(),
+        _ => text.into_bytes(),
     }
 }

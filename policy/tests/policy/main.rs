@@ -13,6 +13,7 @@ mod profiles;
 mod reading;
 mod refusals;
 mod succession;
+mod rewriting;
 mod template;
 
 use mcp_roster_policy::{Policy, Syntax};
