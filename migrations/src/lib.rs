@@ -34,6 +34,11 @@ const STEPS: &[(&str, &str, &str)] = &[
         include_str!("../sqlite/0005_webhooks.sql"),
         include_str!("../postgres/0005_webhooks.sql"),
     ),
+    (
+        "approvals",
+        include_str!("../sqlite/0006_approvals.sql"),
+        include_str!("../postgres/0006_approvals.sql"),
+    ),
 ];
 
 /// The steps for SQLite.

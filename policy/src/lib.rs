@@ -20,6 +20,7 @@ mod read;
 mod span;
 mod succession;
 mod template;
+mod transition;
 pub mod wire;
 
 pub use audit::{AuditMark, AuditRow};
@@ -51,3 +52,4 @@ pub use read::{Problem, Problems, Syntax, has_credential, is_literal_for};
 pub use span::{InvalidSpan, Span};
 pub use succession::CaStatement;
 pub use template::{Template, UnsetVariable};
+pub use transition::{Patch, Transition};

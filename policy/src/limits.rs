@@ -10,6 +10,8 @@ pub const TOOLS: usize = 2_000;
 pub const GUARDS: usize = 1_000;
 /// Profiles in a policy.
 pub const PROFILES: usize = 1_000;
+/// People who must approve a change. Lowering the setting needs them all, so a slip must be survivable.
+pub(crate) const APPROVALS: u32 = 10;
 /// Blocks in force.
 pub const BLOCKS: usize = 10_000;
 /// Bytes in a policy upload, and in the policy that a device downloads.

@@ -2,12 +2,14 @@
 //!
 //! Each may gain fields, so build one from `Default` or its constructor.
 
+mod approvals;
 mod sso;
 
 use serde::{Deserialize, Serialize};
 
 use crate::{Block, Blocked, Problem, PublicKey, Span};
 
+pub use approvals::*;
 pub use sso::{DeviceChallenge, SignInPending, SignInProof, SignedIn, SsoOffer};
 
 /// The header by which clients that share an address get rate limits of their own.
@@ -252,7 +254,7 @@ pub struct ProblemDocument {
     /// Every fault of an invalid policy.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub errors: Vec<Problem>,
-    /// After a failed `If-Match`, what others have changed.
+    /// After a failed `If-Match`, what others have changed. For a policy file, the edits that it would undo.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub changes: Vec<String>,
 }

@@ -24,3 +24,9 @@ pub fn precisely() -> Duration {
 pub fn rfc3339(time: u64) -> String {
     humantime::format_rfc3339_seconds(UNIX_EPOCH + Duration::from_secs(time)).to_string()
 }
+
+/// Undoes [`rfc3339`].
+pub fn from_rfc3339(text: &str) -> Option<u64> {
+    let time = humantime::parse_rfc3339(text).ok()?;
+    Some(time.duration_since(UNIX_EPOCH).ok()?.as_secs())
+}

@@ -10,14 +10,12 @@ use serde_json::json;
 
 use super::{
     block,
+    calls::{self, Written},
     console::Console,
-    credentials, login,
+    credentials, exception, login, proposal,
     publish::{self, Base},
 };
-use crate::{
-    error::{Error, Result},
-    registry,
-};
+use crate::error::{Error, Result};
 
 #[derive(clap::Subcommand)]
 pub enum Command {
@@ -62,6 +60,12 @@ pub enum Command {
     /// Tell another system of requests, proposals and publishes
     #[command(subcommand)]
     Webhook(super::webhook::Command),
+    /// Answer developers' requests, and end exceptions
+    #[command(subcommand)]
+    Exception(exception::Command),
+    /// Read and decide on the changes that wait for approval
+    #[command(subcommand)]
+    Proposal(proposal::Command),
     /// Publish an earlier revision's policy again, as a new revision
     Rollback {
         /// The revision to go back to [default: the one before the current]
@@ -104,6 +108,8 @@ pub async fn run(command: Command, console: Console) -> Result<()> {
         }
         Command::Block(arguments) => block::run(*arguments, console).await,
         Command::Webhook(command) => super::webhook::run(command, console).await,
+        Command::Exception(command) => exception::run(command, console).await,
+        Command::Proposal(command) => proposal::run(command, console).await,
         Command::Rollback { revision } => rollback(revision, console).await,
     }
 }
@@ -111,9 +117,19 @@ pub async fn run(command: Command, console: Console) -> Result<()> {
 async fn invite(request: &InviteRequest, console: Console) -> Result<()> {
     let registry = login::registry()?;
     let request = registry.request(Method::POST, "v1/invites").json(request);
-    let answer: InviteResponse = registry::json(request)
-        .await
-        .map_err(|fault| login::explain(&registry, fault))?;
+    let written = calls::write(request).await;
+    let answer: InviteResponse = match written.map_err(|fault| login::explain(&registry, fault))? {
+        Written::Done(answer) => answer,
+        Written::Held(held) => {
+            // A script takes what is printed for the invite.
+            console.print(&json!({"proposal": held}), "");
+            let standing = proposal::standing(&held);
+            return Err(
+                Error::refused(format_args!("this invite needs approval. {standing}"))
+                    .hint("once it is approved, run this command again"),
+            );
+        }
+    };
     console.tell(format_args!(
         "Pass this privately to `roster enroll`. It expires at {}.",
         answer.expires_at

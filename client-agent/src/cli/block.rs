@@ -6,18 +6,15 @@ use mcp_roster_policy::{
     Block,
     wire::{BlockOutcome, BlockRecord, BlockRequest, Published},
 };
-use reqwest::{Method, RequestBuilder};
-use serde::{Deserialize, de::DeserializeOwned};
+use reqwest::Method;
 use serde_json::json;
 
 use super::{
+    calls::{self, Written},
     console::{Console, count},
-    login,
+    login, proposal,
 };
-use crate::{
-    error::{Error, Result},
-    registry::{self, POLICY_PATIENCE, Registry},
-};
+use crate::error::{Error, Result};
 
 /// More names than this in one sentence help nobody; `--json` has them all.
 const MOST_NAMES: usize = 20;
@@ -70,12 +67,6 @@ struct Add {
     dry_run: bool,
 }
 
-#[derive(Deserialize)]
-struct Page {
-    items: Vec<BlockRecord>,
-    next_cursor: Option<String>,
-}
-
 pub async fn run(arguments: Arguments, console: Console) -> Result<()> {
     match arguments.command.unwrap_or(Command::Add(arguments.add)) {
         Command::Add(arguments) => add(arguments, console).await,
@@ -93,20 +84,14 @@ async fn add(arguments: Add, console: Console) -> Result<()> {
     let registry = login::registry()?;
     let route = format!("v1/blocks?dry_run={}", arguments.dry_run);
     let request = registry.request(Method::POST, &route).json(&block);
-    let outcome: BlockOutcome = send(&registry, request).await?;
+    let outcome: BlockOutcome = calls::send(&registry, request).await?;
     console.print(&json!(outcome), words(&outcome));
     Ok(())
 }
 
 async fn list(console: Console) -> Result<()> {
     let registry = login::registry()?;
-    let (mut blocks, mut cursor) = (Vec::new(), Some(String::new()));
-    while let Some(after) = cursor {
-        let request = registry.request(Method::GET, &format!("v1/blocks?cursor={after}"));
-        let page: Page = send(&registry, request).await?;
-        blocks.extend(page.items);
-        cursor = page.next_cursor;
-    }
+    let mut blocks: Vec<BlockRecord> = calls::list(&registry, "v1/blocks", &[]).await?;
     blocks.sort_by_key(|block| block.revision);
     let mut text = format!("{} in force.\n", count(blocks.len(), "block"));
     for block in &blocks {
@@ -132,20 +117,23 @@ async fn lift(id: &str, console: Console) -> Result<()> {
     let registry = login::registry()?;
     console.confirm_at_terminal(format_args!("This lets what {id} stops run again"))?;
     let request = registry.request(Method::DELETE, &format!("v1/blocks/{id}"));
-    let Published { revision, .. } = send(&registry, request).await?;
+    let written = calls::write(request).await;
+    let Published { revision, .. } =
+        match written.map_err(|fault| login::explain(&registry, fault))? {
+            Written::Done(published) => published,
+            Written::Held(held) => {
+                console.print(
+                    &json!({"id": id, "proposal": held}),
+                    proposal::standing(&held),
+                );
+                return Ok(());
+            }
+        };
     console.print(
         &json!({"id": id, "revision": revision}),
         format_args!("Lifted {id}; revision {revision} is in force."),
     );
     Ok(())
-}
-
-async fn send<T: DeserializeOwned>(registry: &Registry, request: RequestBuilder) -> Result<T> {
-    let limit = mcp_roster_policy::limits::POLICY_BYTES;
-    let answer = registry::exchange(request.timeout(POLICY_PATIENCE), limit).await;
-    answer
-        .and_then(|answer| answer.json())
-        .map_err(|fault| login::explain(registry, fault))
 }
 
 fn words(outcome: &BlockOutcome) -> String {

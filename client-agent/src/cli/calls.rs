@@ -1,7 +1,7 @@
 //! Commands' calls to the registry, whose failures say what to do next.
 
-use mcp_roster_policy::limits;
-use reqwest::{Method, RequestBuilder};
+use mcp_roster_policy::{limits, wire::Proposal};
+use reqwest::{Method, RequestBuilder, StatusCode};
 use serde::{Deserialize, de::DeserializeOwned};
 
 use super::login;
@@ -9,6 +9,12 @@ use crate::{
     error::Result,
     registry::{self, Answer, Fault, POLICY_PATIENCE, Registry},
 };
+
+/// The answer to a write that may need approval.
+pub enum Written<T> {
+    Done(T),
+    Held(Box<Proposal>),
+}
 
 #[derive(Deserialize)]
 struct Page<T> {
@@ -20,6 +26,15 @@ struct Page<T> {
 pub async fn send<T: DeserializeOwned>(registry: &Registry, request: RequestBuilder) -> Result<T> {
     let answer = exchange(request).await.and_then(|answer| answer.json());
     answer.map_err(|fault| login::explain(registry, fault))
+}
+
+/// The same, for a write that may be answered with a proposal.
+pub async fn write<T: DeserializeOwned>(request: RequestBuilder) -> Result<Written<T>, Fault> {
+    let answer = exchange(request).await?;
+    match answer.status {
+        StatusCode::ACCEPTED => answer.json().map(Written::Held),
+        _ => answer.json().map(Written::Done),
+    }
 }
 
 /// Every item of the list at `route`.

@@ -46,6 +46,15 @@ impl Console {
         let _ = writeln!(io::stdout(), "{line}");
     }
 
+    /// Prints `data` if JSON was asked for, else a file's bytes as they are.
+    pub fn print_file(self, data: &Value, bytes: &[u8]) {
+        if self.json {
+            self.print(data, "");
+        } else {
+            let _ = io::stdout().write_all(bytes);
+        }
+    }
+
     pub fn tell(self, words: impl Display) {
         let _ = writeln!(io::stderr(), "{}", printable(&words.to_string()));
     }

@@ -4,7 +4,11 @@ use mcp_roster_policy::Span;
 use reqwest::{Method, header};
 use serde_json::{Value, json};
 
-use super::{calls, console::Console, login};
+use super::{
+    calls::{self, Written},
+    console::Console,
+    login, proposal,
+};
 use crate::{
     error::{Error, Result},
     registry::Registry,
@@ -194,8 +198,15 @@ impl Resource {
     async fn regroup(&self, registry: &Registry, to: &Regrouping, console: Console) -> Result<()> {
         let groups = Vec::from_iter(to.groups.iter().map(|group| group.trim()));
         let request = self.change(registry, Method::PATCH, &to.target).await?;
-        let item: Value = calls::send(registry, request.json(&json!({"groups": groups}))).await?;
-        console.print(&item, table(self.columns, std::slice::from_ref(&item)));
+        let written = calls::write(request.json(&json!({"groups": groups}))).await;
+        match written.map_err(|fault| login::explain(registry, fault))? {
+            Written::Done(item) => {
+                console.print(&item, table(self.columns, std::slice::from_ref(&item)))
+            }
+            Written::Held(held) => {
+                console.print(&json!({"proposal": held}), proposal::standing(&held))
+            }
+        }
         Ok(())
     }
 

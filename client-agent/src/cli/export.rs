@@ -3,26 +3,23 @@
 use std::path::PathBuf;
 
 use clap::builder::PossibleValuesParser;
-use mcp_roster_policy::{
-    export::{Export, Format, Options},
-    limits,
-};
+use mcp_roster_policy::export::{Export, Format, Options};
 use reqwest::Method;
 use serde_json::json;
 
-use super::{block_on, console::Console, export_binding, login, policy};
-use crate::{
-    error::{Error, Result},
-    registry::{self, POLICY_PATIENCE},
-};
+use super::{block_on, calls, console::Console, export_binding, login, plan, policy};
+use crate::error::{Error, Result};
 
 #[derive(clap::Args)]
 pub struct Arguments {
-    /// A host's managed settings, Roster's own, or the tools that a headless run may call
+    /// The policy itself, a host's managed settings, Roster's own, or the tools that a headless run may call
     #[arg(value_parser = PossibleValuesParser::new(Format::names().chain([export_binding::FORMAT])), ignore_case = true)]
     format: String,
-    /// A policy file to export [default: the registry's policy]
+    /// A policy file to export [default: the registry's policy]; `policy` brings outside edits into it
     file: Option<PathBuf>,
+    /// For policy, rewrite FILE and its roster.lock in place of printing it
+    #[arg(long, requires = "file")]
+    write: bool,
     /// The machines' system: linux, macos or windows [default: linux]
     #[arg(long)]
     system: Option<String>,
@@ -40,6 +37,26 @@ pub struct Arguments {
 }
 
 pub fn run(arguments: Arguments, console: Console) -> Result<()> {
+    let is_policy = arguments.format.eq_ignore_ascii_case("policy");
+    if let Some(file) = arguments.file.as_ref().filter(|_| is_policy) {
+        let others = [
+            &arguments.system,
+            &arguments.host,
+            &arguments.router,
+            &arguments.profile,
+        ];
+        if arguments.enrolment.is_given() || others.iter().any(|option| option.is_some()) {
+            return Err(Error::bad_input(
+                "the format `policy` takes no option but `--write`",
+            ));
+        }
+        return block_on(plan::bring_in(file, arguments.write, console));
+    }
+    if arguments.write {
+        return Err(Error::bad_input(
+            "`--write` is only for the format `policy`",
+        ));
+    }
     let export = match arguments
         .format
         .eq_ignore_ascii_case(export_binding::FORMAT)
@@ -98,10 +115,6 @@ async fn fetch(format: Format, options: &Options) -> Result<Export> {
     let registry = login::registry()?;
     let request = registry
         .request(Method::GET, &format!("v1/export/{format}?details=true"))
-        .query(options)
-        .timeout(POLICY_PATIENCE);
-    let answer = registry::exchange(request, limits::POLICY_BYTES).await;
-    answer
-        .and_then(|answer| answer.json())
-        .map_err(|fault| login::explain(&registry, fault))
+        .query(options);
+    calls::send(&registry, request).await
 }

@@ -10,14 +10,18 @@ mod console;
 mod credentials;
 mod doctor;
 mod enroll;
+mod exception;
 mod explain;
 mod export;
 mod export_binding;
 mod import;
 mod lock;
 mod login;
+mod plan;
 mod policy;
+mod proposal;
 mod publish;
+mod request;
 mod review;
 mod scan;
 mod sso;
@@ -69,6 +73,8 @@ enum Command {
     Explain(explain::Arguments),
     /// Keep hosts' files adopted, and stop servers that run outside the shim against the policy
     Watch(watch::Arguments),
+    /// Ask for a server or a tool that you are not granted, or see the answers
+    Request(request::Arguments),
     /// Sign in to a remote server, or out of it
     Auth(auth::Arguments),
     /// List the servers in your AI tools' settings, with what each launches and its verdict
@@ -130,6 +136,7 @@ fn execute(command: Command, console: Console) -> Result<()> {
         Command::Enroll(arguments) => block_on(enroll::run(arguments, console)),
         Command::Sync(arguments) => sync::run(arguments, console),
         Command::Explain(arguments) => block_on(explain::run(arguments, console)),
+        Command::Request(arguments) => block_on(request::run(arguments, console)),
         Command::Auth(arguments) => block_on(auth::run(arguments, console)),
         Command::Scan(arguments) => block_on(scan::run(arguments, console)),
         Command::Doctor => block_on(doctor::run(console)),

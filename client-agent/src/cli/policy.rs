@@ -2,17 +2,20 @@
 
 use std::path::{Path, PathBuf};
 
-use mcp_roster_policy::{Draft, LockFile, Policy, Problem, Problems, Stale, Syntax, limits};
+use mcp_roster_policy::{
+    Draft, LockFile, Policy, Problem, Problems, Stale, Syntax, limits, wire::Provenance,
+};
 use reqwest::Method;
 use serde_json::json;
 
 use super::{
     block_on,
     console::{Console, count},
+    plan,
     publish::Base,
 };
 use crate::{
-    error::{Error, Result},
+    error::{Error, Result, Status},
     lock, text,
 };
 
@@ -27,12 +30,29 @@ pub enum Command {
     Import(super::import::Arguments),
     /// Fix each server's code and tool definitions in `roster.lock`; starts the servers
     Lock(super::lock::Arguments),
-    /// Print a host's managed settings, or the tools that a headless run may call
+    /// Print the policy, a host's managed settings, or the tools that a headless run may call
     Export(super::export::Arguments),
+    /// Say in words what `apply` would change, and which of that needs a security review
+    Plan {
+        /// A YAML or JSON file, or `-` for stdin
+        file: PathBuf,
+        /// Do not fail if it would undo edits that were made outside the file
+        #[arg(long)]
+        overwrite: bool,
+    },
     /// Publish a policy file, with the `roster.lock` beside it, in place of the policy in force
     Apply {
         /// A YAML or JSON file, or `-` for stdin
         file: PathBuf,
+        /// Undo edits that were made outside the file
+        #[arg(long)]
+        overwrite: bool,
+        /// Who wrote the change, to record beside the token's person
+        #[arg(long)]
+        author: Option<String>,
+        /// The commit that holds the file, to record
+        #[arg(long)]
+        commit: Option<String>,
     },
 }
 
@@ -66,7 +86,15 @@ pub fn run(command: Command, console: Console) -> Result<()> {
         Command::Export(arguments) => super::export::run(arguments, console),
         Command::Import(arguments) => super::import::run(&arguments, console),
         Command::Lock(arguments) => super::lock::run(arguments, console),
-        Command::Apply { file } => block_on(async {
+        Command::Plan { file, overwrite } => block_on(plan::run(&file, overwrite, console)),
+        Command::Apply {
+            file,
+            overwrite,
+            author,
+            commit,
+        } => block_on(async {
+            let origin =
+                Provenance::new(author.as_deref(), commit.as_deref()).map_err(Error::bad_input)?;
             let (policy, stale) = read(&file, console)?;
             let moved = stale
                 .iter()
@@ -81,14 +109,15 @@ pub fn run(command: Command, console: Console) -> Result<()> {
                 ))?;
             }
             let base = Base::fetch().await?;
-            base.publish(
-                &policy,
-                base.registry
-                    .request(Method::PUT, "v1/policy")
-                    .json(&policy),
-                console,
-            )
-            .await
+            let request = base.registry.request(Method::PUT, "v1/policy");
+            let request = request
+                .query(&[("file", true), ("overwrite", overwrite)])
+                .query(&[("author", origin.commit_author), ("commit", origin.commit)]);
+            let published = base.publish(&policy, request.json(&policy), console).await;
+            published.map_err(|error| match error.status {
+                Status::Refused => error.hint(plan::way_on(&file)),
+                _ => error,
+            })
         }),
     }
 }

@@ -6,8 +6,9 @@ use serde::de::DeserializeOwned;
 use serde_json::json;
 
 use super::{
+    calls::{self, Written},
     console::{Console, count},
-    login,
+    login, proposal,
 };
 use crate::{
     error::{Error, Result},
@@ -24,15 +25,8 @@ pub struct Base {
 impl Base {
     pub async fn fetch() -> Result<Self> {
         let registry = login::registry()?;
-        let (mut policy, etag) = read::<Policy>(&registry, "v1/policy").await?;
+        let (mut policy, revision) = current(&registry).await?;
         policy.name_locks(&Policy::default());
-        // A proxy that compresses the answer marks the tag as weak.
-        let revision =
-            etag.and_then(|etag| etag.trim_start_matches("W/").trim_matches('"').parse().ok());
-        let revision = revision.ok_or_else(|| {
-            Error::failure("the registry's answer has no ETag")
-                .hint("check that no proxy removes it")
-        })?;
         Ok(Self {
             registry,
             revision,
@@ -58,12 +52,20 @@ impl Base {
                 self.policy.servers.len()
             ))?;
         }
-        let request = request
-            .header(header::IF_MATCH, format!("\"{}\"", self.revision))
-            .timeout(POLICY_PATIENCE);
-        let Published { revision, .. } = registry::json(request)
-            .await
-            .map_err(|fault| login::explain(&self.registry, fault))?;
+        let request = request.header(header::IF_MATCH, format!("\"{}\"", self.revision));
+        let written = calls::write(request).await;
+        let Published { revision, .. } = match written
+            .map_err(|fault| login::explain(&self.registry, fault))?
+        {
+            Written::Done(published) => published,
+            Written::Held(held) => {
+                console.print(
+                    &json!({"revision": self.revision, "changed": false, "changes": changes, "proposal": held}),
+                    proposal::standing(&held),
+                );
+                return Ok(());
+            }
+        };
         let changed = revision != self.revision;
         let words = if changed {
             format!("Published revision {revision}.")
@@ -76,6 +78,18 @@ impl Base {
         );
         Ok(())
     }
+}
+
+/// The policy in force, with its locks, and its revision.
+pub async fn current(registry: &Registry) -> Result<(Policy, u64)> {
+    let (policy, etag) = read::<Policy>(registry, "v1/policy").await?;
+    // A proxy that compresses the answer marks the tag as weak.
+    let revision =
+        etag.and_then(|etag| etag.trim_start_matches("W/").trim_matches('"').parse().ok());
+    let revision = revision.ok_or_else(|| {
+        Error::failure("the registry's answer has no ETag").hint("check that no proxy removes it")
+    })?;
+    Ok((policy, revision))
 }
 
 /// A document as large as a policy, with its ETag.

@@ -5,6 +5,7 @@ compile_error!("the end-to-end tests need Linux; scripts/test says how to run th
 
 mod admin;
 mod adopting;
+mod approvals;
 mod audit;
 mod blocks;
 mod clients;

@@ -5,6 +5,7 @@ mod claude_code;
 mod codex;
 mod copilot;
 mod copilot_hooks;
+mod document;
 mod gemini;
 mod managed;
 #[doc(hidden)]
@@ -20,6 +21,7 @@ type Render = fn(&Policy, &Options) -> Result<Export, ExportError>;
 
 /// Each format's name, the options that it heeds, and its function.
 const FORMATS: &[Format] = &[
+    Format("policy", &[], document::render),
     Format("claude-code", &["system"], claude_code::render),
     Format("copilot", &["system"], copilot::render),
     Format("copilot-hooks", &["system"], copilot_hooks::render),

@@ -61,6 +61,9 @@ pub struct Settings {
     /// Whether every server must have a lock.
     #[serde(skip_serializing_if = "is_default")]
     pub require_locks: bool,
+    /// How many other people must approve a change that does not only take away.
+    #[serde(skip_serializing_if = "is_default")]
+    pub approvals: u32,
     /// The organisation's npm mirror.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub npm_registry: Option<String>,
@@ -164,6 +167,7 @@ impl Default for Settings {
             recheck: Span(24 * 3_600),
             mode: Mode::Enforce,
             require_locks: false,
+            approvals: 0,
             push: true,
             valid_for: Span(7 * 86_400),
             npm_registry: None,

@@ -60,10 +60,6 @@ pub fn policy(root: &Cursor<'_>, gaps: &Gaps) -> Option<Policy> {
 fn settings(cursor: &Cursor<'_>) -> Option<Settings> {
     let fields = cursor.fields(SETTINGS)?;
     fields.refuse_unenforced(&["public_catalog"]);
-    // The defaults of these describe what Roster does, so they are accepted.
-    fields.optional("approvals", |count| {
-        (count.parsed::<u32>()? > 0).then(|| count.refuse_unenforced::<()>("approvals"))
-    });
 
     let defaults = Settings::default();
     Some(Settings {
@@ -72,6 +68,16 @@ fn settings(cursor: &Cursor<'_>) -> Option<Settings> {
             .unwrap_or_default(),
         require_locks: fields
             .optional("require_locks", Cursor::flag)
+            .unwrap_or_default(),
+        approvals: fields
+            .optional("approvals", |count| {
+                let is_count = |text: &str| {
+                    text.parse()
+                        .is_ok_and(|count: u32| count <= limits::APPROVALS)
+                };
+                let wanted = format!("a number of people from 0 to {}", limits::APPROVALS);
+                count.checked(is_count, &wanted)?.parse().ok()
+            })
             .unwrap_or_default(),
         recheck: fields
             .optional("recheck", Cursor::parsed)

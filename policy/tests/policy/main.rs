@@ -1,5 +1,6 @@
 //! The policy crate, through its public interface.
 
+mod at_once;
 mod blocks;
 mod diff;
 mod drafts;
@@ -8,12 +9,13 @@ mod guards;
 mod lease;
 mod lock_files;
 mod locks;
+mod plans;
 mod precedence;
 mod profiles;
 mod reading;
 mod refusals;
-mod succession;
 mod rewriting;
+mod succession;
 mod template;
 
 use mcp_roster_policy::{Policy, Syntax};

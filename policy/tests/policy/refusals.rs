@@ -208,11 +208,7 @@ fn container_flags_cannot_replace_the_image_or_expose_a_variable() {
 
 #[test]
 fn a_restriction_that_nothing_enforces_is_refused() {
-    for addition in [
-        "commands: {}",
-        "settings: {approvals: 1}",
-        "settings: {public_catalog: everyone}",
-    ] {
+    for addition in ["commands: {}", "settings: {public_catalog: everyone}"] {
         assert_refused(
             &format!("{FILES}{addition}\n"),
             "refused rather than ignored",

@@ -23,7 +23,7 @@ use super::{
 use crate::{
     auth::{Auditor, Publisher},
     clock,
-    publishing::{Edit, Precondition},
+    publishing::{Edit, Outcome, Precondition},
     tasks::blocking,
 };
 
@@ -93,7 +93,10 @@ async fn add_block(
     if !outcome.dry_run {
         let edit = Edit::AddBlock(block.clone());
         let answer = publish(registry.clone(), publisher, edit, Precondition::default()).await?;
-        published = Some(answer.revision);
+        let Outcome::Published(revision) = answer else {
+            return Err(Refusal::internal("a block was held for approval"));
+        };
+        published = Some(revision);
     }
     let current = registry.distributor.latest().await?;
     outcome.revision = published.unwrap_or(current.head.revision);
@@ -121,14 +124,14 @@ async fn add_block(
 #[utoipa::path(
     delete, path = "/v1/blocks/{id}", tag = "Policy", security(("publisher" = [])),
     params(("id" = String, Path, description = "The block's id")),
-    responses((status = 200, description = "It is lifted", body = Published), (status = 404), (status = 412)),
+    responses((status = 200, description = "It is lifted", body = Published), (status = 202), (status = 404), (status = 412)),
 )]
 async fn lift_block(
     Bearer(publisher): Bearer<Publisher>,
     State(registry): State<Shared>,
     Path(id): Path<String>,
     precondition: Precondition,
-) -> Result<Json<Published>> {
+) -> Result<Outcome> {
     if id.len() > 64 || !id.bytes().all(|byte| byte.is_ascii_graphic()) {
         return Err(Refusal::malformed("path", "this is not a block's id"));
     }

@@ -2,6 +2,10 @@
 
 use std::str::FromStr;
 
+use axum::{
+    Json,
+    response::{IntoResponse, Response},
+};
 use serde::{Deserialize, Serialize};
 use utoipa::{IntoParams, ToSchema};
 
@@ -13,7 +17,7 @@ use super::{
 use crate::{
     auth::{self, Admin, AuthError, Kind},
     clock,
-    publishing::Precondition,
+    publishing::{Desk, Outcome, Precondition},
     store::Holder,
 };
 
@@ -84,21 +88,33 @@ pub async fn list<T>(
     })
 }
 
-/// Regroups a device or an invite.
-pub async fn regroup(
+/// Regroups a device or an invite, or proposes to.
+pub async fn regroup<T: Serialize>(
     registry: &Registry,
     admin: &Admin,
     kind: Kind,
     id: &str,
     precondition: &Precondition,
     Regrouping { groups }: Regrouping,
-) -> Result<Holder> {
-    let mut write = registry.store.write().await?;
-    require(precondition, &auth::find(&mut write, kind, id).await?)?;
-    let regrouped = auth::regroup(&mut write, admin.actor(), kind, id, groups).await?;
-    write.commit().await?;
+    show: fn(Holder) -> Option<T>,
+) -> Result<Response> {
+    let mut desk = Desk::open(&registry.store, &registry.distributor).await?;
+    let holder = auth::find(&mut desk.write, kind, id).await?;
+    require(precondition, &holder)?;
+    let groups = auth::check_regrouping(&holder, groups)?;
+    let answer = match desk
+        .hold_regrouping(admin.actor(), &holder, &groups)
+        .await?
+    {
+        Some(proposal) => Outcome::Proposed(proposal.into()).into_response(),
+        None => {
+            let regrouped = auth::regroup(&mut desk.write, admin.actor(), kind, id, groups).await?;
+            Json(shown(regrouped, show)?).into_response()
+        }
+    };
+    desk.commit().await?;
     registry.distributor.generations.catch_up().await;
-    Ok(regrouped)
+    Ok(answer)
 }
 
 /// A device's version is its generation. Nothing else here has one for a precondition to name.

@@ -154,7 +154,7 @@ async fn device_history(
     params(("id" = String, Path, description = "The device's id")), request_body = Regrouping,
     responses(
         (status = 200, description = "The device", body = DeviceItem),
-        (status = 404), (status = 409), (status = 412),
+        (status = 202), (status = 404), (status = 409), (status = 412),
     ),
 )]
 async fn regroup_device(
@@ -163,9 +163,17 @@ async fn regroup_device(
     Path(Id(id)): Path<Id>,
     precondition: Precondition,
     Object(to): Object<Regrouping>,
-) -> Result<Json<DeviceItem>> {
-    let done = credentials::regroup(&registry, &admin, Kind::Device, &id, &precondition, to);
-    shown(done.await?, item).map(Json)
+) -> Result<Response> {
+    credentials::regroup(
+        &registry,
+        &admin,
+        Kind::Device,
+        &id,
+        &precondition,
+        to,
+        item,
+    )
+    .await
 }
 
 /// Revoke a device

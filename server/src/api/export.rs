@@ -38,18 +38,19 @@ struct Wish {
 
 /// Export the policy
 ///
-/// A host's managed settings, which admit only the shim and the router, or the list of tools for a
+/// The policy as a YAML file without its locks, a host's managed settings, which admit only the shim and the router, or the list of tools for a
 /// headless run. The body is the file itself. Read the notes that `details` adds before deploying it.
 #[utoipa::path(
     get, path = "/v1/export/{format}", tag = "Policy", security(("auditor" = [])),
     params(
-        ("format" = String, Path, description = "`claude-code`, `copilot`, `copilot-hooks`, `codex`, `gemini` or `allowed-tools`"),
+        ("format" = String, Path, description = "`policy`, `claude-code`, `copilot`, `copilot-hooks`, `codex`, `gemini` or `allowed-tools`"),
         Wish,
     ),
     responses(
         (status = 200, description = "The file, or with `details` an `Export`", content(
             (Export = "application/json"),
             (String = "application/toml"),
+            (String = "application/yaml"),
             (String = "text/plain"),
         )),
         (status = 304),

@@ -27,7 +27,7 @@ use crate::{
     auth::{self, Admin, Auditor, Kind, NewInvite},
     clock,
     identity::Keyring,
-    publishing::Precondition,
+    publishing::{Desk, Outcome, Precondition},
     store::Holder,
 };
 
@@ -75,20 +75,30 @@ async fn list_invites(
 /// Make an invite
 ///
 /// An invite is one string that holds the registry's address, the fingerprints of its keys, and a
-/// secret. An empty body makes one for a single machine.
+/// secret. An empty body makes one for a single machine. Under `approvals`, one with groups, or for a
+/// user whom a profile or an exception names, is proposed; once that is approved, send the same request again.
 #[utoipa::path(
     post, path = "/v1/invites", tag = "Devices", security(("admin" = [])),
     request_body = Option<InviteRequest>,
-    responses((status = 200, description = "The invite", body = InviteResponse)),
+    responses((status = 200, description = "The invite", body = InviteResponse), (status = 202)),
 )]
 async fn create_invite(
     Bearer(admin): Bearer<Admin>,
     State(registry): State<Shared>,
     Object(request): Object<InviteRequest>,
-) -> Result<impl IntoResponse> {
+) -> Result<Response> {
     let keyring = registry.issuer.latest().await?;
-    let made = auth::create_invite(&registry.store, &admin, request).await?;
-    Ok((NO_STORE, Json(hand_over(&registry, &keyring, made))))
+    auth::check_invite(&request)?;
+    let mut desk = Desk::open(&registry.store, &registry.distributor).await?;
+    let answer = match desk.hold_invite(admin.actor(), &request).await? {
+        Some(proposal) => Outcome::Proposed(proposal.into()).into_response(),
+        None => {
+            let made = auth::add_invite(&mut desk.write, admin.actor(), request).await?;
+            (NO_STORE, Json(hand_over(&registry, &keyring, made))).into_response()
+        }
+    };
+    desk.commit().await?;
+    Ok(answer)
 }
 
 /// An invite as its holder needs it.
@@ -114,7 +124,7 @@ pub(super) fn hand_over(registry: &Shared, keyring: &Keyring, made: NewInvite) -
     params(("id" = String, Path, description = "The invite's id")), request_body = Regrouping,
     responses(
         (status = 200, description = "The invite", body = InviteItem),
-        (status = 404), (status = 409), (status = 412),
+        (status = 202), (status = 404), (status = 409), (status = 412),
     ),
 )]
 async fn regroup_invite(
@@ -123,9 +133,17 @@ async fn regroup_invite(
     Path(Id(id)): Path<Id>,
     precondition: Precondition,
     Object(to): Object<Regrouping>,
-) -> Result<Json<InviteItem>> {
-    let done = credentials::regroup(&registry, &admin, Kind::Invite, &id, &precondition, to);
-    shown(done.await?, item).map(Json)
+) -> Result<Response> {
+    credentials::regroup(
+        &registry,
+        &admin,
+        Kind::Invite,
+        &id,
+        &precondition,
+        to,
+        item,
+    )
+    .await
 }
 
 /// Revoke an invite

@@ -9,6 +9,7 @@ mod credentials;
 mod devices;
 mod docs;
 mod enroll;
+mod exceptions;
 mod explain;
 mod export;
 mod extract;
@@ -21,6 +22,7 @@ mod page;
 mod policy;
 mod problem;
 mod profiles;
+mod proposals;
 mod refused_writes;
 mod request_log;
 mod revisions;
@@ -91,6 +93,8 @@ fn routes() -> Routes {
         .merge(blocks::routes())
         .merge(explain::routes())
         .merge(export::routes())
+        .merge(proposals::routes())
+        .merge(exceptions::routes())
         .merge(revisions::routes())
         .merge(tokens::routes())
         .merge(sso::routes())

@@ -48,6 +48,15 @@ impl Paging {
 }
 
 impl<T> Page<T> {
+    /// A page of `limit` out of `items`, which has one more if another page follows.
+    pub fn of_surplus(mut items: Vec<T>, limit: usize, key: impl Fn(&T) -> u64) -> Self {
+        let has_more = items.len() > limit;
+        items.truncate(limit);
+        let last = items.last().filter(|_| has_more);
+        let next_cursor = last.map(|last| key(last).to_string());
+        Self { items, next_cursor }
+    }
+
     /// A page of a list that counts down to 1 with no gaps.
     pub fn counting_down(items: Vec<T>, number: impl Fn(&T) -> u64) -> Self {
         let last = items.last().map(number).filter(|&last| last > 1);

@@ -1,38 +1,103 @@
 //! The policy as one document.
 
-use axum::{Json, extract::State, response::Response};
-use mcp_roster_policy::{Policy, limits, wire::Published};
+use axum::{
+    Json,
+    extract::State,
+    http::{StatusCode, header},
+    response::{IntoResponse, Response},
+};
+use mcp_roster_policy::{
+    Policy, limits,
+    wire::{Plan, Provenance, Published},
+};
+use serde::Deserialize;
+use utoipa::IntoParams;
 use utoipa_axum::routes;
 
 use super::{
-    Routes, Shared, body::Document, conditional::Reader, extract::Bearer, problem::Result,
+    Routes, Shared,
+    body::Document,
+    conditional::Reader,
+    extract::{Bearer, Query},
+    problem::Result,
 };
 use crate::{
     auth::{Auditor, Publisher},
-    publishing::{self, Edit, Precondition},
+    publishing::{self, Edit, Objection, Outcome, Precondition, Terms},
     store::patiently,
     tasks::blocking,
 };
 
+/// Awaits `$work` at a [`publishing::Desk`] and commits, whether or not the client stays for the
+/// answer. It is a macro because the future of an async closure cannot be declared `Send`.
+macro_rules! at_desk {
+    ($registry:expr, |$desk:ident| $work:expr) => {{
+        let registry = $registry.clone();
+        let work = async move {
+            let mut $desk =
+                crate::publishing::Desk::open(&registry.store, &registry.distributor).await?;
+            let answer = $work.await?;
+            $desk.commit().await?;
+            crate::api::problem::Result::Ok(answer)
+        };
+        $registry
+            .tasks
+            .complete(crate::store::patiently(work))
+            .await
+    }};
+}
+pub(super) use at_desk;
+
 pub fn routes() -> Routes {
-    Routes::new().routes(routes!(get_policy, put_policy))
+    Routes::new()
+        .routes(routes!(get_policy, put_policy))
+        .routes(routes!(plan_policy))
 }
 
-/// Publishes `edit`, whether or not the client stays for the answer.
+// A misspelt `file` must not undo anybody's edits.
+#[derive(Deserialize, IntoParams)]
+#[into_params(parameter_in = Query)]
+#[serde(deny_unknown_fields)]
+struct Source {
+    /// The body is the policy file. Answer 409 if it would undo edits made since the file was last applied.
+    file: Option<bool>,
+    /// With `file`, undo them.
+    overwrite: Option<bool>,
+    /// Who wrote the change. It is recorded beside the token's person.
+    author: Option<String>,
+    /// The commit that holds the file.
+    commit: Option<String>,
+}
+
+/// Publishes or proposes `edit`, whether or not the client stays for the answer.
 pub async fn publish(
     registry: Shared,
     publisher: Publisher,
     edit: Edit,
-    precondition: Precondition,
-) -> Result<Json<Published>> {
-    let tasks = registry.tasks.clone();
+    terms: impl Into<Terms>,
+) -> Result<Outcome> {
+    let (tasks, terms) = (registry.tasks.clone(), terms.into());
     let work = async move {
         let (store, distributor) = (&registry.store, &registry.distributor);
-        publishing::publish(store, distributor, &publisher, edit, &precondition).await
+        publishing::publish(store, distributor, &publisher, edit, &terms).await
     };
-    let mut published = Published::default();
-    published.revision = tasks.complete(patiently(work)).await?;
-    Ok(Json(published))
+    Ok(tasks.complete(patiently(work)).await?)
+}
+
+impl IntoResponse for Outcome {
+    fn into_response(self) -> Response {
+        match self {
+            Self::Published(revision) => {
+                let mut published = Published::default();
+                published.revision = revision;
+                Json(published).into_response()
+            }
+            Self::Proposed(proposal) => {
+                let place = [(header::LOCATION, format!("/v1/proposals/{}", proposal.id))];
+                (StatusCode::ACCEPTED, place, Json(proposal)).into_response()
+            }
+        }
+    }
 }
 
 /// Read the policy
@@ -70,19 +135,51 @@ async fn get_policy(
 /// as YAML. A policy that changes nothing makes no revision, so sending one again is safe.
 /// Without `locks`, a server whose pin is unchanged keeps its lock.
 #[utoipa::path(
-    put, path = "/v1/policy", tag = "Policy", security(("publisher" = [])),
+    put, path = "/v1/policy", tag = "Policy", security(("publisher" = [])), params(Source),
     request_body(content(
         (ref("#/components/schemas/Policy") = "application/json"),
         (ref("#/components/schemas/Policy") = "application/yaml"),
     )),
-    responses((status = 200, description = "It is in force", body = Published), (status = 412)),
+    responses((status = 200, description = "It is in force", body = Published), (status = 202), (status = 409), (status = 412)),
 )]
 async fn put_policy(
     Bearer(publisher): Bearer<Publisher>,
     State(registry): State<Shared>,
+    Query(source): Query<Source>,
     precondition: Precondition,
     document: Document<{ limits::POLICY_BYTES }>,
-) -> Result<Json<Published>> {
+) -> Result<Outcome> {
+    let provenance = Provenance::new(source.author.as_deref(), source.commit.as_deref());
+    let terms = Terms {
+        provenance: provenance.map_err(Objection::invalid("the query"))?,
+        is_file: source.file.unwrap_or(false),
+        overwrite: source.overwrite.unwrap_or(false),
+        ..precondition.into()
+    };
     let policy = document.read(Policy::read).await?;
-    publish(registry, publisher, Edit::Replace(policy), precondition).await
+    publish(registry, publisher, Edit::Replace(policy), terms).await
+}
+
+/// Plan a policy
+///
+/// Says in words what publishing this policy file would do, which of that needs a security review,
+/// whether it would wait for approval, and which edits made outside the file it would undo. It changes nothing.
+#[utoipa::path(
+    post, path = "/v1/policy/plan", tag = "Policy", security(("auditor" = [])),
+    request_body(content(
+        (ref("#/components/schemas/Policy") = "application/json"),
+        (ref("#/components/schemas/Policy") = "application/yaml"),
+    )),
+    responses((status = 200, description = "The plan", body = Plan)),
+)]
+async fn plan_policy(
+    _: Bearer<Auditor>,
+    State(registry): State<Shared>,
+    document: Document<{ limits::POLICY_BYTES }>,
+) -> Result<Json<Plan>> {
+    let policy = document.read(Policy::read).await?;
+    let current = registry.distributor.latest().await?;
+    Ok(Json(
+        patiently(publishing::plan(&registry.store, current, policy)).await?,
+    ))
 }

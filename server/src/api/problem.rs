@@ -121,6 +121,11 @@ impl Refusal {
         self
     }
 
+    pub fn with_changes(mut self, changes: Vec<String>) -> Self {
+        self.0.document.changes = changes;
+        self
+    }
+
     /// Adds a cause, for the log alone.
     pub fn because(mut self, cause: impl Display) -> Self {
         self.0.logged.cause = Some(cause.to_string());
@@ -204,13 +209,12 @@ impl From<PublishError> for Refusal {
                     "nothing was changed, because what you read is no longer current: the policy is at \
                      revision {revision}; read it again and redo your change"
                 );
-                let mut refusal = Self::new(
+                Self::new(
                     StatusCode::PRECONDITION_FAILED,
                     "precondition-failed",
                     detail,
-                );
-                refusal.0.document.changes = changes;
-                refusal
+                )
+                .with_changes(changes)
             }
             PublishError::NoSuch(part) => Self::no_such(&part),
             PublishError::TooManyBlocks => {
@@ -238,6 +242,7 @@ impl From<PublishError> for Refusal {
                 Self::new(StatusCode::PAYLOAD_TOO_LARGE, "too-large", detail)
             }
             PublishError::Invalid(problems) => problems.into(),
+            PublishError::Objection(objection) => objection.into(),
             PublishError::Store(error) => error.into(),
         }
     }

@@ -2,7 +2,7 @@
 
 use std::ops::Bound;
 
-use axum::{Json, extract::State, response::Response};
+use axum::{extract::State, response::Response};
 use mcp_roster_policy::{Part, Policy, Profile, ProfileName, limits, wire::Published};
 use serde::Serialize;
 use utoipa::{ToSchema, openapi::Ref};
@@ -19,7 +19,7 @@ use super::{
 };
 use crate::{
     auth::{Auditor, Publisher},
-    publishing::{Edit, Precondition},
+    publishing::{Edit, Outcome, Precondition},
     tasks::blocking,
 };
 
@@ -100,7 +100,7 @@ async fn get_profile(
         (ref("#/components/schemas/Profile") = "application/json"),
         (ref("#/components/schemas/Profile") = "application/yaml"),
     )),
-    responses((status = 200, description = "It is in force", body = Published), (status = 412)),
+    responses((status = 200, description = "It is in force", body = Published), (status = 202), (status = 412)),
 )]
 async fn put_profile(
     Bearer(publisher): Bearer<Publisher>,
@@ -108,7 +108,7 @@ async fn put_profile(
     Path(name): Path<ProfileName>,
     precondition: Precondition,
     document: Document<{ limits::REQUEST_BYTES }>,
-) -> Result<Json<Published>> {
+) -> Result<Outcome> {
     let read = move |bytes: &[u8], syntax| {
         Profile::read(&name, bytes, syntax).map(|profile| Edit::PutProfile(name, Box::new(profile)))
     };
@@ -128,14 +128,14 @@ async fn put_profile(
 #[utoipa::path(
     delete, path = "/v1/profiles/{name}", tag = "Policy", security(("publisher" = [])),
     params(("name" = String, Path, description = "The profile's name")),
-    responses((status = 200, description = "It is gone", body = Published), (status = 404), (status = 412)),
+    responses((status = 200, description = "It is gone", body = Published), (status = 202), (status = 404), (status = 412)),
 )]
 async fn delete_profile(
     Bearer(publisher): Bearer<Publisher>,
     State(registry): State<Shared>,
     Path(name): Path<ProfileName>,
     precondition: Precondition,
-) -> Result<Json<Published>> {
+) -> Result<Outcome> {
     publish(registry, publisher, Edit::DeleteProfile(name), precondition).await
 }
 

@@ -1,6 +1,6 @@
 //! The policy's history.
 
-use axum::{Json, extract::State, response::Response};
+use axum::{extract::State, response::Response};
 use mcp_roster_policy::{Policy, wire::Published};
 use serde::Serialize;
 use utoipa::{ToSchema, openapi::Ref};
@@ -17,8 +17,8 @@ use super::{
 use crate::{
     auth::{Auditor, Publisher},
     clock,
-    publishing::{Edit, Precondition},
-    store::{RevisionRecord, Store, patiently},
+    publishing::{Edit, Outcome, Precondition},
+    store::{Origin, RevisionRecord, Store, patiently},
     tasks::blocking,
 };
 
@@ -40,6 +40,8 @@ struct Revision {
     created_at: String,
     /// What it changed, in words.
     summary: String,
+    #[serde(flatten)]
+    origin: Origin,
 }
 
 /// A revision with the whole policy as it then was.
@@ -66,7 +68,7 @@ async fn list_revisions(
 ) -> Result<Response> {
     let before = paging.cursor()?.unwrap_or(u64::MAX);
     let records = registry.store.revisions(before, paging.limit()?).await?;
-    let items = records.into_iter().map(Revision::from).collect();
+    let items = with_origins(&registry.store, records).await?;
     reader.json(&Page::counting_down(items, |item| item.revision))
 }
 
@@ -97,14 +99,14 @@ async fn get_revision(
 #[utoipa::path(
     post, path = "/v1/revisions/{n}/restore", tag = "History", security(("publisher" = [])),
     params(("n" = u64, Path, description = "The revision's number")),
-    responses((status = 200, description = "It is in force", body = Published), (status = 404), (status = 412)),
+    responses((status = 200, description = "It is in force", body = Published), (status = 202), (status = 404), (status = 412)),
 )]
 async fn restore_revision(
     Bearer(publisher): Bearer<Publisher>,
     State(registry): State<Shared>,
     Path(revision): Path<u64>,
     precondition: Precondition,
-) -> Result<Json<Published>> {
+) -> Result<Outcome> {
     let policy = find(&registry.store, revision).await?.policy;
     publish(
         registry,
@@ -115,15 +117,19 @@ async fn restore_revision(
     .await
 }
 
-impl From<RevisionRecord> for Revision {
-    fn from(record: RevisionRecord) -> Self {
-        Self {
-            revision: record.revision,
-            author: record.author,
-            created_at: clock::rfc3339(record.created_at),
-            summary: record.summary,
-        }
-    }
+/// `records` are newest first.
+async fn with_origins(store: &Store, records: Vec<RevisionRecord>) -> Result<Vec<Revision>> {
+    let [oldest, newest] =
+        [records.last(), records.first()].map(|it| it.map_or(0, |it| it.revision));
+    let mut origins = store.origins(oldest..=newest).await?;
+    let revisions = records.into_iter().map(|record| Revision {
+        revision: record.revision,
+        author: record.author,
+        created_at: clock::rfc3339(record.created_at),
+        summary: record.summary,
+        origin: origins.remove(&record.revision).unwrap_or_default(),
+    });
+    Ok(revisions.collect())
 }
 
 async fn find(store: &Store, number: u64) -> Result<RevisionWithPolicy> {
@@ -133,7 +139,7 @@ async fn find(store: &Store, number: u64) -> Result<RevisionWithPolicy> {
         ))
     })?;
     Ok(RevisionWithPolicy {
-        revision: record.into(),
+        revision: with_origins(store, vec![record]).await?.remove(0),
         policy: store.policy_at(number).await?,
     })
 }

@@ -2,7 +2,7 @@
 
 use std::ops::Bound;
 
-use axum::{Json, extract::State, response::Response};
+use axum::{extract::State, response::Response};
 use mcp_roster_policy::{Part, Policy, Server, ServerName, limits, wire::Published};
 use serde::Serialize;
 use utoipa::{ToSchema, openapi::Ref};
@@ -19,7 +19,7 @@ use super::{
 };
 use crate::{
     auth::{Auditor, Publisher},
-    publishing::{Edit, Precondition},
+    publishing::{Edit, Outcome, Precondition},
     tasks::blocking,
 };
 
@@ -100,7 +100,7 @@ async fn get_server(
         (ref("#/components/schemas/Server") = "application/json"),
         (ref("#/components/schemas/Server") = "application/yaml"),
     )),
-    responses((status = 200, description = "It is in force", body = Published), (status = 412)),
+    responses((status = 200, description = "It is in force", body = Published), (status = 202), (status = 412)),
 )]
 async fn put_server(
     Bearer(publisher): Bearer<Publisher>,
@@ -108,7 +108,7 @@ async fn put_server(
     Path(name): Path<ServerName>,
     precondition: Precondition,
     document: Document<{ limits::REQUEST_BYTES }>,
-) -> Result<Json<Published>> {
+) -> Result<Outcome> {
     let read = move |bytes: &[u8], syntax| {
         Server::read(&name, bytes, syntax).map(|server| Edit::PutServer(name, Box::new(server)))
     };
@@ -134,7 +134,7 @@ async fn delete_server(
     State(registry): State<Shared>,
     Path(name): Path<ServerName>,
     precondition: Precondition,
-) -> Result<Json<Published>> {
+) -> Result<Outcome> {
     publish(registry, publisher, Edit::DeleteServer(name), precondition).await
 }
 

@@ -6,7 +6,7 @@ use mcp_roster_policy::{
 };
 use serde_json::json;
 
-use super::{Actor, Admin, AuthError, Invitee, Kind, Permit, check, label, token};
+use super::{Actor, AuthError, Invitee, Kind, Permit, check, label, token};
 use crate::{
     clock, random,
     store::{InviteTerms, Membership, NewDevice, Store, TokenRecord, Write},
@@ -22,18 +22,6 @@ pub struct NewInvite {
 }
 
 /// Stores an invite, with its audit row.
-pub async fn create_invite(
-    store: &Store,
-    admin: &Admin,
-    request: InviteRequest,
-) -> Result<NewInvite, AuthError> {
-    let mut write = store.write().await?;
-    let invite = add_invite(&mut write, admin.actor(), request).await?;
-    write.commit().await?;
-    Ok(invite)
-}
-
-/// The same, within a larger write.
 pub async fn add_invite(
     write: &mut Write,
     actor: &Actor,

@@ -23,8 +23,16 @@ pub async fn regroup(
     id: &str,
     groups: Vec<String>,
 ) -> Result<Holder, AuthError> {
-    let groups = label::check_groups(groups)?;
     let holder = find(write, kind, id).await?;
+    let groups = check_regrouping(&holder, groups)?;
+    let user = holder.membership().and_then(|before| before.user);
+    reassign(write, actor, holder, Membership { user, groups }).await?;
+    find(write, kind, id).await
+}
+
+/// `groups` as they would be stored, if `holder` can be given them.
+pub fn check_regrouping(holder: &Holder, groups: Vec<String>) -> Result<Vec<String>, AuthError> {
+    let groups = label::check_groups(groups)?;
     let is_revoked = holder.device.as_ref().is_some_and(|device| device.revoked);
     if is_revoked || holder.token.revoked_at.is_some() {
         return Err(AuthError::Fixed(
@@ -36,9 +44,7 @@ pub async fn regroup(
             "its groups come from the identity provider; change them there",
         ));
     }
-    let user = holder.membership().and_then(|before| before.user);
-    reassign(write, actor, holder, Membership { user, groups }).await?;
-    find(write, kind, id).await
+    Ok(groups)
 }
 
 /// Revokes a device. On a managed machine that takes the account's other devices with it, and bars

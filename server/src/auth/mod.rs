@@ -12,11 +12,10 @@ mod token;
 use mcp_roster_policy::Digest;
 
 pub use actor::{Actor, PersonId};
-pub use enrolment::{NewInvite, create_invite, enroll};
-pub use fleet::{find, readmit, regroup, revoke_device, sweep_devices};
+pub use enrolment::{NewInvite, add_invite, check_invite, enroll};
+pub use fleet::{check_regrouping, find, readmit, regroup, revoke_device, sweep_devices};
 pub use label::Label;
 pub use people::{dismiss, invite_self, start_session, vouch};
-#[allow(unused_imports, reason = "no route decides on anything yet")]
 pub use permit::{Admin, Approver, Auditor, Device, Invitee, Permit, Publisher};
 pub use role::Role;
 pub use token::{Kind, create_token, issue_admin_token, revoke_token};

@@ -18,7 +18,6 @@ pub type Auditor = Staff<{ Role::Auditor as usize }>;
 /// May publish and block.
 pub type Publisher = Staff<{ Role::Publisher as usize }>;
 /// May decide on proposals and requests.
-#[allow(dead_code, reason = "no route decides on anything yet")]
 pub type Approver = Staff<{ Role::Approver as usize }>;
 /// May do everything.
 pub type Admin = Staff<{ Role::Admin as usize }>;

@@ -3,8 +3,8 @@
 use std::collections::HashMap;
 
 use mcp_roster_policy::{
-    Block, Change, ChangeKind, Digest, Exception, Part, Policy, Profile, ProfileName, Server,
-    ServerName,
+    Block, Change, ChangeKind, Digest, Exception, Overrides, Part, Policy, Profile, ProfileName,
+    Server, ServerName,
     limits::{self, Size},
 };
 
@@ -35,9 +35,7 @@ pub enum Edit {
     /// By id.
     RemoveBlock(String),
     /// Under an id that the caller chooses.
-    #[allow(dead_code, reason = "no route grants an exception yet")]
     AddException(String, Exception),
-    #[allow(dead_code, reason = "no route ends an exception yet")]
     RemoveException(String),
 }
 
@@ -137,12 +135,32 @@ impl Edit {
             Self::AddException(id, exception) => drop(overrides.exceptions.insert(id, exception)),
             Self::RemoveException(id) => drop(overrides.exceptions.remove(&id)),
         }
+        let mut draft = Draft::new(current, new, overrides, is_harmless)?;
+        draft.summary.insert_str(0, &summary);
+        draft.locks = locks;
+        Some(draft)
+    }
+}
+
+impl Draft {
+    /// The revision that puts `new`, whose locks are all stored, in the place of `current`.
+    pub fn between(current: &Snapshot, new: Policy, overrides: Overrides) -> Option<Self> {
+        let is_harmless = new == current.policy;
+        Self::new(current, new, overrides, is_harmless)
+    }
+
+    fn new(
+        current: &Snapshot,
+        new: Policy,
+        overrides: Overrides,
+        is_harmless: bool,
+    ) -> Option<Self> {
+        let old = &current.policy;
         let mut changes = old.changes_to(&new);
         changes.extend(current.overrides.changes_to(&overrides));
         if changes.is_empty() {
             return None;
         }
-        summary.push_str(&in_words(&changes, CHANGES_IN_SUMMARY).join(", "));
         let head = Head {
             revision: current.head.revision + 1,
             ..current.head
@@ -150,18 +168,16 @@ impl Edit {
         let size = (!is_harmless).then(|| {
             Size::of_json(&serde_json::to_vec(&new).expect("the model has only text keys"))
         });
-        Some(Draft {
+        Some(Self {
             delta: Delta::new((old, &current.overrides), (&new, &overrides), &changes),
             snapshot: Snapshot::new(head, new, overrides),
+            summary: in_words(&changes, CHANGES_IN_SUMMARY).join(", "),
             changes,
-            summary,
-            locks,
+            locks: HashMap::new(),
             size,
         })
     }
-}
 
-impl Draft {
     /// Whether [`Draft::check`] needs the sizes of the stored locks.
     pub fn counts_locks(&self) -> bool {
         self.size.is_some()

@@ -1,24 +1,62 @@
-//! Turns an admin's edit into the next revision.
+//! Turns an admin's edit into the next revision, or into a proposal that others must approve.
 
+mod deciding;
+mod desk;
 mod draft;
+mod memberships;
+mod objection;
+mod plan;
 mod precondition;
+mod proposing;
+mod requests;
 
-use std::{collections::HashMap, sync::Arc};
+use std::sync::Arc;
 
-use mcp_roster_policy::{Part, Problems};
+use mcp_roster_policy::{
+    Part, Problems,
+    wire::{Proposal, Provenance},
+};
 
+pub use deciding::settled;
+use desk::Deed;
+pub use desk::Desk;
 pub use draft::Edit;
+pub use objection::Objection;
+pub use plan::plan;
 pub use precondition::{Precondition, Versions};
+pub use proposing::Content;
+pub use requests::Concession;
 
 use crate::{
-    auth::Publisher,
-    clock,
+    auth::{Actor, Publisher},
     distribution::{Distributor, Snapshot},
-    store::{AuditEvent, Form, RevisionRecord, Store, StoreError},
+    store::{AppliedFile, Form, Origin, Store, StoreError},
     tasks::blocking,
 };
 
 const CHANGES_IN_REFUSAL: usize = 200;
+
+/// What comes with an edit.
+#[derive(Default)]
+pub struct Terms {
+    pub precondition: Precondition,
+    pub provenance: Provenance,
+    /// Whether it applies the policy file, and so must not undo edits that were made outside it.
+    pub is_file: bool,
+    /// Whether it may all the same.
+    pub overwrite: bool,
+    /// The request for an exception that it grants.
+    pub request: Option<u64>,
+    /// The user who would gain by it, and so cannot approve it.
+    pub beneficiary: Option<String>,
+}
+
+/// What became of an edit.
+pub enum Outcome {
+    /// With the revision then in force.
+    Published(u64),
+    Proposed(Box<Proposal>),
+}
 
 /// Why an edit made no revision.
 pub enum PublishError {
@@ -33,90 +71,117 @@ pub enum PublishError {
     TooLarge,
     TooManyValues,
     Invalid(Problems),
+    Objection(Objection),
     Store(StoreError),
 }
 
-/// Commits `edit` and tells the devices. Answers the revision then in force.
-///
-/// Dropped between the commit and the telling, it would leave memory behind the database, so run
-/// it to its end.
+/// Commits `edit` or its proposal. Run it to its end, as [`Desk::commit`] asks.
 pub async fn publish(
     store: &Store,
     distributor: &Distributor,
     publisher: &Publisher,
     edit: Edit,
-    precondition: &Precondition,
-) -> Result<u64, PublishError> {
-    let mut write = store.write().await?;
-    let turn = distributor.turn().await;
-    // No process can commit while `write` is open, so this stays the head.
-    let current = turn.latest().await?;
-    if current.head.suspended_ms.is_some() && !matches!(edit, Edit::AddBlock(_)) {
-        write.check_editable().await?;
-    }
-    let (action, part) = (edit.action(), edit.part());
-    let version = match &part {
-        Some(part) => {
-            let form = store.form(part, current.head.revision).await?;
-            version_of(part, &edit, form)?
+    terms: &Terms,
+) -> Result<Outcome, PublishError> {
+    let mut desk = Desk::open(store, distributor).await?;
+    let part = edit.part();
+    match desk.submit(publisher.actor(), edit, terms).await {
+        Ok(outcome) => Ok(desk.commit().await.map(|()| outcome)?),
+        Err(PublishError::Stale { .. }) => {
+            let current = desk.current.clone();
+            drop(desk);
+            Err(stale(store, current, terms.precondition.seen(), part).await?)
         }
-        None => Some(current.head.revision),
-    };
-
-    let base = current.clone();
-    // Before the precondition, which the resending of a publish that did commit would fail.
-    let Some(draft) = blocking(move || edit.draft(&base)).await else {
-        return Ok(current.head.revision);
-    };
-    if !precondition.holds(version) {
-        drop((turn, write));
-        return Err(stale(store, current, precondition.seen(), part).await?);
+        Err(error) => Err(error),
     }
-    let stored = match draft.counts_locks() {
-        true => store.lock_sizes(&draft.snapshot.policy).await?,
-        false => HashMap::new(),
-    };
-    draft.check(&stored)?;
-    for (digest, blob) in &draft.locks {
-        if !stored.contains_key(digest) {
-            write.add_lock(*digest, blob).await?;
+}
+
+impl Desk<'_> {
+    /// The one way by which an edit becomes a revision without approvals of its own.
+    async fn submit(
+        &mut self,
+        author: &Actor,
+        edit: Edit,
+        terms: &Terms,
+    ) -> Result<Outcome, PublishError> {
+        let (store, current) = (self.store, self.current.clone());
+        if current.head.suspended_ms.is_some() && !matches!(edit, Edit::AddBlock(_)) {
+            self.write.check_editable().await?;
+        }
+        let (action, part) = (edit.action(), edit.part());
+        let mut revision = current.head.revision;
+        let version = match &part {
+            Some(part) => version_of(part, &edit, store.form(part, revision).await?)?,
+            None => Some(revision),
+        };
+
+        let base = current.clone();
+        // Before the precondition, which the resending of a publish that did commit would fail.
+        if let Some(mut draft) = blocking(move || edit.draft(&base)).await {
+            if !terms.precondition.holds(version) {
+                let changes = Vec::new();
+                return Err(PublishError::Stale { revision, changes });
+            }
+            self.accept(&draft).await?;
+            if terms.is_file && !terms.overwrite {
+                let reverts;
+                (draft, reverts) = plan::reverts(store, &current, draft).await?;
+                if !reverts.is_empty() {
+                    let edits = reverts.into_iter().take(CHANGES_IN_REFUSAL);
+                    return Err(Objection::Reverts(edits.map(|it| it.edit).collect()).into());
+                }
+            }
+            let deed = deed(action, part);
+            let (draft, needed) = plan::approvals_needed(&current, draft).await;
+            if needed > 0 {
+                let proposal = self.propose_draft(author, draft, deed, terms).await?;
+                return Ok(Outcome::Proposed(proposal.into()));
+            }
+            let origin = Origin {
+                provenance: terms.provenance.clone(),
+                ..Origin::default()
+            };
+            revision = self.add_revision(draft, author, &deed, &origin).await?;
+        }
+        if terms.is_file {
+            let proposal = None;
+            let file = AppliedFile { revision, proposal };
+            self.write.set_applied_file(file).await?;
+        }
+        Ok(Outcome::Published(revision))
+    }
+}
+
+impl From<Precondition> for Terms {
+    fn from(precondition: Precondition) -> Self {
+        Self {
+            precondition,
+            ..Self::default()
         }
     }
+}
 
-    let (actor, now, revision) = (
-        publisher.actor(),
-        clock::now(),
-        draft.snapshot.head.revision,
-    );
-    let record = RevisionRecord {
-        revision,
-        author: actor.person.clone(),
-        created_at: now,
-        summary: draft.summary,
-    };
-    write.add_revision(&record, &draft.delta).await?;
-    let target = match &part {
-        Some(Part::Server(name)) => name.as_str(),
-        Some(Part::Profile(name)) => name.as_str(),
-        Some(Part::Block(id) | Part::Exception(id)) => id,
-        _ => "policy",
-    };
-    let event = AuditEvent {
-        revision: Some(revision),
-        before: draft.delta.before,
-        ..actor.event(action, target, draft.delta.after, now)
-    };
-    write.audit(event).await?;
-    write.commit().await?;
-    turn.install(draft.snapshot);
-    tracing::info!(revision, author = actor.person, action, "published");
-    Ok(revision)
+impl From<Objection> for PublishError {
+    fn from(objection: Objection) -> Self {
+        Self::Objection(objection)
+    }
 }
 
 impl From<StoreError> for PublishError {
     fn from(error: StoreError) -> Self {
         Self::Store(error)
     }
+}
+
+fn deed(action: &str, part: Option<Part>) -> Deed {
+    let target = match part {
+        Some(Part::Server(name)) => name.to_string(),
+        Some(Part::Profile(name)) => name.to_string(),
+        Some(Part::Block(id) | Part::Exception(id)) => id,
+        _ => "policy".to_owned(),
+    };
+    let action = action.to_owned();
+    Deed { action, target }
 }
 
 /// Deleting a part that is gone is a resend. Deleting one that never was is a typing mistake,

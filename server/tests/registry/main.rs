@@ -17,6 +17,7 @@ macro_rules! on_both_engines {
     )+};
 }
 
+mod approvals;
 mod audit;
 mod backups;
 mod devices;

@@ -15,6 +15,7 @@ type Callers = &'static [&'static str];
 const ANYONE: Callers = &[];
 const READERS: Callers = &["admin", "publisher", "approver", "auditor"];
 const PUBLISHERS: Callers = &["admin", "publisher"];
+const APPROVERS: Callers = &["admin", "approver"];
 const ADMINS: Callers = &["admin"];
 const DEVICES: Callers = &["device"];
 const INVITEES: Callers = &["invite"];
@@ -42,6 +43,12 @@ const TABLE: &[(&str, Callers)] = &[
     ("GET /v1/explain", READERS),
     ("GET /v1/export/{format}", READERS),
     ("GET /v1/invites", READERS),
+    ("GET /v1/exceptions", READERS),
+    ("POST /v1/exceptions", APPROVERS),
+    ("GET /v1/exceptions/{id}", READERS),
+    ("DELETE /v1/exceptions/{id}", APPROVERS),
+    ("POST /v1/exceptions/{id}/decline", APPROVERS),
+    ("POST /v1/exceptions/{id}/grant", APPROVERS),
     ("POST /v1/invites", ADMINS),
     ("PATCH /v1/invites/{id}", ADMINS),
     ("DELETE /v1/invites/{id}", ADMINS),
@@ -52,6 +59,14 @@ const TABLE: &[(&str, Callers)] = &[
     ("GET /v1/profiles/{name}", READERS),
     ("PUT /v1/profiles/{name}", PUBLISHERS),
     ("DELETE /v1/profiles/{name}", PUBLISHERS),
+    ("POST /v1/policy/plan", READERS),
+    ("GET /v1/proposals", READERS),
+    ("GET /v1/proposals/{id}", READERS),
+    ("DELETE /v1/proposals/{id}", PUBLISHERS),
+    ("POST /v1/proposals/{id}/approve", APPROVERS),
+    ("POST /v1/proposals/{id}/decline", APPROVERS),
+    ("GET /v1/requests", DEVICES),
+    ("POST /v1/requests", DEVICES),
     ("GET /v1/revisions", READERS),
     ("GET /v1/revisions/{n}", READERS),
     ("POST /v1/revisions/{n}/restore", PUBLISHERS),

@@ -24,6 +24,7 @@ const POLICY_SCHEMAS: &str = include_str!("policy.json");
     ),
     tags(
         (name = "Policy", description = "What may run."),
+        (name = "Approvals", description = "Changes that wait for other people, and exceptions."),
         (name = "History", description = "What was done, and by whom."),
         (name = "People", description = "Tokens and sign-in."),
         (name = "Devices", description = "How machines join and follow the policy."),
@@ -113,6 +114,11 @@ fn complete(operation: &mut Value) {
         ("408", has_body, "The body stopped coming"),
         ("409", declares("409"), "It does not fit the present state"),
         (
+            "409",
+            declares("409"),
+            "It conflicts with what has happened before",
+        ),
+        (
             "412",
             is_conditional,
             "The precondition failed; `changes` says what others changed",
@@ -137,6 +143,13 @@ fn complete(operation: &mut Value) {
         let schema = json!({"schema": {"$ref": "#/components/schemas/ProblemDocument"}});
         operation["responses"][status] =
             json!({"description": description, "content": {problem::MEDIA_TYPE: schema}});
+    }
+    // A bare 202 stands for a proposal.
+    if let Some(answer) = operation["responses"].get_mut("202")
+        && answer.get("content").is_none()
+    {
+        let schema = json!({"schema": {"$ref": "#/components/schemas/Proposal"}});
+        *answer = json!({"description": "Other people must approve it first", "content": {"application/json": schema}});
     }
     if is_conditional {
         add_header(
