@@ -145,6 +145,12 @@ fn block(org: &Org, flags: &[&str]) -> Value {
 
 /// A refused install leaves an empty folder until the next sync.
 fn installs(laptop: &Laptop) -> usize {
+    // Another shim may be midway through a removal, for which it holds the install's lock.
+    for file in fs::read_dir(laptop.state("busy")).unwrap().flatten() {
+        if file.path().extension().is_some_and(|end| end == "use") {
+            fs::File::open(file.path()).unwrap().lock_shared().unwrap();
+        }
+    }
     let slots = fs::read_dir(laptop.state("store")).unwrap().flatten();
     slots
         .filter(|slot| fs::read_dir(slot.path()).is_ok_and(|mut files| files.next().is_some()))
