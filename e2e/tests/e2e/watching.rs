@@ -3,7 +3,7 @@
 use std::{fs, os::unix::fs::PermissionsExt, path::Path};
 
 use mcp_roster_e2e::{
-    HANDSHAKE, Handle, Host, Laptop, NpmMirror, Org, Process, assert_contains, stub, tools,
+    HANDSHAKE, Handle, Host, Laptop, NpmMirror, Org, Process, assert_contains, real, stub, tools,
 };
 use reqwest::Method;
 use serde_json::{Value, json};
@@ -113,6 +113,24 @@ fn a_server_at_the_wrong_version_is_stopped_and_comes_back_pinned() {
 
     laptop.roster(&["adopt", "--undo", "--yes"]).exits(0);
     assert_eq!(read(&laptop, CURSOR), before);
+}
+
+#[test]
+fn a_real_server_under_uv_is_stopped_once_its_grant_is_removed() {
+    let org = Org::allowing("time", real::time("2026.8.18"));
+    let laptop = org.laptop().enclosed();
+    let line = ["uv", "tool", "run", "mcp-server-time==2026.8.18"];
+    let entry = json!({"command": "uvx", "args": line[3..]});
+    configure(&laptop, CURSOR, json!({"time": entry}));
+    let host = serve(&laptop, &line);
+    let (tree, watcher) = (host.process.descendants(), laptop.watch());
+    event(&watcher, "rewrote", "time");
+    assert_eq!(event(&watcher, "reported", "time")["verdict"], "approved");
+    assert!(host.process.handle().is_running());
+
+    org.admin.remove("time");
+    tree.iter().for_each(Handle::wait_for_exit);
+    assert_eq!(event(&watcher, "stopped", "time")["kind"], "pypi");
 }
 
 #[test]
