@@ -69,6 +69,18 @@ fn an_invite_cannot_bring_a_key_of_its_own() {
 }
 
 #[test]
+fn the_file_outlasts_a_rotation_of_the_key() {
+    let org = Org::start();
+    let laptop = org.laptop().enclosed();
+    bind(&laptop, &export(&org.admin_desk(), &[]));
+    org.operate(&["rotate-key"]).exits(0);
+    org.admin.allow("files", stub::entry(&[]));
+    laptop.roster(&["sync"]).exits(0);
+    laptop.roster(&["explain", "files"]).exits(0);
+    laptop.roster(&["enroll", &org.admin.invite()]).exits(0);
+}
+
+#[test]
 fn a_file_that_cannot_be_trusted_or_read_stops_the_agent() {
     let org = Org::start();
     let (laptop, file) = (
