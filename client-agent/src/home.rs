@@ -142,6 +142,11 @@ impl Home {
         self.0.join("titles")
     }
 
+    /// Events, sent and still to be sent.
+    pub fn reports(&self) -> PathBuf {
+        self.0.join("reports")
+    }
+
     /// A note from each running shim.
     pub fn running(&self) -> PathBuf {
         self.0.join("run")

@@ -19,6 +19,7 @@ mod mcp;
 mod network;
 mod registry;
 mod remote;
+mod reports;
 mod shim;
 mod sync;
 mod text;

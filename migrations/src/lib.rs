@@ -39,6 +39,11 @@ const STEPS: &[(&str, &str, &str)] = &[
         include_str!("../sqlite/0006_approvals.sql"),
         include_str!("../postgres/0006_approvals.sql"),
     ),
+    (
+        "reports",
+        include_str!("../sqlite/0007_reports.sql"),
+        include_str!("../postgres/0007_reports.sql"),
+    ),
 ];
 
 /// The steps for SQLite.

@@ -17,6 +17,8 @@ mod lock;
 mod model;
 mod name;
 mod read;
+pub mod report;
+pub mod review;
 mod span;
 mod succession;
 mod template;

@@ -43,6 +43,7 @@ pub struct Serve {
     pub trusted_proxies: Vec<IpNet>,
     pub sso: Box<sso::Settings>,
     pub metrics_token: Option<Digest>,
+    pub retention: Span,
 }
 
 /// The token to make.
@@ -131,6 +132,11 @@ struct Arguments {
     #[arg(env = "ROSTER_SERVER_METRICS_TOKEN", hide_env_values = true)]
     metrics_token: Option<String>,
 
+    /// How long machines' reports are kept
+    #[arg(long, value_name = "SPAN", default_value = "400d")]
+    #[arg(env = "ROSTER_SERVER_RETENTION", hide_env_values = true)]
+    retention: Span,
+
     /// A proxy whose X-Forwarded-For is believed, such as 10.0.0.0/8; repeat it, or use commas
     #[arg(long, value_name = "ADDRESSES", value_delimiter = ',', value_parser = network)]
     #[arg(env = "ROSTER_SERVER_TRUSTED_PROXY", hide_env_values = true)]
@@ -196,6 +202,7 @@ impl Arguments {
             trusted_proxies: self.trusted_proxy,
             sso: self.sso,
             metrics_token: metrics_token.map(Digest::of),
+            retention: self.retention,
         }))
     }
 }

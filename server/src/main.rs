@@ -14,6 +14,7 @@ mod metrics;
 mod operations;
 mod publishing;
 mod random;
+mod review;
 mod serve;
 mod sso;
 mod store;

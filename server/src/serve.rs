@@ -14,6 +14,7 @@ use crate::{
     distribution::Distributor,
     identity::Identity,
     listener,
+    review::Reviewer,
     sso::Sso,
     store::Store,
     tasks::{Tasks, blocking},
@@ -66,6 +67,7 @@ pub async fn run(options: Serve) -> anyhow::Result<()> {
     }
     let router = api::router(Arc::new(Registry {
         store: store.clone(),
+        reviewer: Reviewer::new(store.clone(), distributor.clone(), options.retention),
         distributor,
         issuer: identity.issuer,
         certificates,

@@ -86,6 +86,7 @@ pub async fn run(arguments: Arguments, console: Console) -> Result<()> {
         }
         .hint("run `roster sync`")
     })?;
+    super::sync::report(&home, &replica, console).await;
     let policy = replica.standing().current(clock::now().wall)?;
     let (revision, servers) = (
         policy.lease().claims().position.revision,

@@ -16,12 +16,14 @@ mod export;
 mod export_binding;
 mod import;
 mod lock;
+mod log;
 mod login;
 mod plan;
 mod policy;
 mod proposal;
 mod publish;
 mod request;
+mod query;
 mod review;
 mod scan;
 mod sso;
@@ -69,6 +71,8 @@ enum Command {
     Sync(sync::Arguments),
     /// Show the enrolment, the lease, the granted servers and the running shims
     Status,
+    /// Show what this machine has recorded and reported: launches, calls and configured servers
+    Log(log::Arguments),
     /// Say whether a server or one of its tools is granted, and why
     Explain(explain::Arguments),
     /// Keep hosts' files adopted, and stop servers that run outside the shim against the policy
@@ -132,6 +136,7 @@ fn execute(command: Command, console: Console) -> Result<()> {
         Command::Bridge => block_on(remote::run()),
         Command::Hook { words } => hook::run(&words),
         Command::Watch(arguments) => watch::run(arguments, console),
+        Command::Log(arguments) => log::run(arguments, console),
         Command::Status => status::run(console),
         Command::Enroll(arguments) => block_on(enroll::run(arguments, console)),
         Command::Sync(arguments) => sync::run(arguments, console),

@@ -45,6 +45,7 @@ pub async fn run(arguments: Arguments, console: Console) -> Result<()> {
     let home = Home::locate()?;
     let mut replica = Replica::load(&home);
     replica.freshen().await;
+    super::sync::report(&home, &replica, console).await;
     let (standing, now) = (replica.standing(), clock::now().wall);
     // An expired policy is still the best word on what is approved.
     let catalogue = standing.policy.as_deref().map(Catalogue::new);

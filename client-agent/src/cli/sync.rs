@@ -12,6 +12,7 @@ use crate::{
     error::{Error, Result},
     home::Home,
     launch::{self, Spec, screen, upkeep},
+    reports,
     sync::{self, Device, Replica},
 };
 
@@ -36,7 +37,11 @@ pub fn run(arguments: Arguments, console: Console) -> Result<()> {
             "warning: the cached policy was refused: {fault}"
         ))
     });
-    block_on(replica.sync())?;
+    block_on(async {
+        let synced = replica.sync().await;
+        report(&home, &replica, console).await;
+        synced
+    })?;
     let (standing, now) = (replica.standing(), clock::now().wall);
     standing
         .warnings(now)
@@ -88,5 +93,16 @@ pub fn run(arguments: Arguments, console: Console) -> Result<()> {
             "{} could not be installed",
             count(failed.len(), "server")
         )))
+    }
+}
+
+/// Sends this machine's reports, unless the sync just now found the registry out of reach.
+pub async fn report(home: &Home, replica: &Replica, console: Console) {
+    let failure = replica.standing().journal.failure.as_ref();
+    if failure.is_none_or(|failure| failure.refused)
+        && let Err(error) =
+            reports::deliver(home, replica.standing(), reports::Survey::Thorough).await
+    {
+        console.warn(&error);
     }
 }

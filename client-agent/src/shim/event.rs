@@ -2,6 +2,8 @@
 
 use std::sync::Arc;
 
+use mcp_roster_policy::report::Fact;
+
 use crate::{
     error::Result,
     launch::{Program, Setback, Spec},
@@ -46,7 +48,15 @@ pub enum Action<'a> {
     Log(String),
     /// For stderr and `roster status`: what the shim is now doing.
     Report(String),
+    /// For the registry.
+    Record(Box<Fact>),
     Exit,
+}
+
+impl From<Fact> for Action<'_> {
+    fn from(fact: Fact) -> Self {
+        Self::Record(Box::new(fact))
+    }
 }
 
 pub type Actions<'a> = Vec<Action<'a>>;

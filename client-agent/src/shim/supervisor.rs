@@ -5,7 +5,10 @@
 
 use std::sync::Arc;
 
-use mcp_roster_policy::{Blocks, Contents, Lock, ServerName};
+use mcp_roster_policy::{
+    Blocks, Contents, Lock, ServerName,
+    report::{Fact, Run, StopCause},
+};
 
 use super::event::{Action, Actions, Job};
 use crate::{
@@ -43,6 +46,7 @@ pub struct Supervisor {
     setbacks: u32,
     /// While a remote server cannot be opened: what was last reported, and the tries so far.
     outage: Option<(Error, u32)>,
+    has_launched: bool,
 }
 
 /// How far the wanted server is from starting.
@@ -68,6 +72,8 @@ struct Process {
     started: Millis,
     /// Its handshake succeeded.
     opened: bool,
+    /// Why it was cut short, if it was.
+    cause: Option<StopCause>,
     /// Since when another spec has been wanted.
     outdated: Option<Millis>,
     phase: Phase,
@@ -91,6 +97,7 @@ impl Supervisor {
             last_job: 0,
             setbacks: 0,
             outage: None,
+            has_launched: false,
         }
     }
 
@@ -132,11 +139,14 @@ impl Supervisor {
     }
 
     /// The process has answered its handshake.
-    pub fn opened(&mut self) {
+    pub fn opened(&mut self, out: &mut Actions<'_>) {
         self.outage = None;
-        self.process
-            .iter_mut()
-            .for_each(|process| process.opened = true);
+        if let Some(process) = self.process.as_mut().filter(|process| !process.opened) {
+            process.opened = true;
+            if process.spec.is_remote() {
+                self.record_launch(out);
+            }
+        }
     }
 
     /// Sets what should run. With none, the process is stopped at once. True if that is news.
@@ -149,7 +159,7 @@ impl Supervisor {
         self.forget_next(out);
         self.wanted = spec.map(Arc::new);
         match (&mut self.process, &self.wanted) {
-            (_, None) => self.stop(out),
+            (_, None) => self.stop_for(StopCause::Revoked, out),
             (Some(process), Some(wanted))
                 if process.phase == Phase::Serving && process.spec == *wanted =>
             {
@@ -176,7 +186,7 @@ impl Supervisor {
         });
         if let Some(hit) = hit {
             out.push(Action::Log(format!("stopping the old server: {hit}")));
-            self.stop(out);
+            self.stop_for(StopCause::Revoked, out);
         }
     }
 
@@ -236,6 +246,12 @@ impl Supervisor {
         }
         if let Some(process) = self.process.take() {
             out.push(Action::Log(format!("{} has stopped", process.spec.launch)));
+            let replaced = process.outdated.map(|_| StopCause::Replaced);
+            let cause = process.cause.or(replaced).unwrap_or(StopCause::Finished);
+            if process.opened || !process.spec.is_remote() {
+                let run = Run::of(&self.name, &process.spec.launch);
+                out.push(Fact::Stop { run, cause }.into());
+            }
         }
     }
 
@@ -251,7 +267,7 @@ impl Supervisor {
         let (replaced, was_healthy) =
             (process.outdated.is_some(), now - process.started >= HEALTHY);
         let (is_remote, opened) = (process.spec.is_remote(), process.opened);
-        self.stop(out);
+        self.stop_for(StopCause::Crashed, out);
         if replaced {
             return out.push(Action::Log(format!("the old server {what}")));
         }
@@ -371,6 +387,7 @@ impl Supervisor {
             self.wanted.clone(),
         ) {
             (Next::Prepared(job, program), Some(spec)) => {
+                let is_remote = spec.is_remote();
                 self.process = Some(Process {
                     job,
                     spec,
@@ -378,13 +395,40 @@ impl Supervisor {
                     contents: program.contents.clone(),
                     started: now,
                     opened: false,
+                    cause: None,
                     outdated: None,
                     phase: Phase::Serving,
                 });
                 out.push(Action::Start(job, program));
+                if !is_remote {
+                    self.record_launch(out);
+                }
             }
             (other, _) => self.next = other,
         }
+    }
+
+    /// A local server's code has run once it starts. A remote one counts once it has answered.
+    fn record_launch(&mut self, out: &mut Actions<'_>) {
+        if let Some(Process { spec, .. }) = &self.process {
+            let (run, variables) = (Run::of(&self.name, &spec.launch), spec.launch.variables());
+            let relaunch = std::mem::replace(&mut self.has_launched, true);
+            out.push(
+                Fact::Launch {
+                    run,
+                    variables,
+                    relaunch,
+                }
+                .into(),
+            );
+        }
+    }
+
+    fn stop_for(&mut self, cause: StopCause, out: &mut Actions<'_>) {
+        if let Some(process) = &mut self.process {
+            process.cause.get_or_insert(cause);
+        }
+        self.stop(out);
     }
 
     fn stop(&mut self, out: &mut Actions<'_>) {

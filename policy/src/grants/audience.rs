@@ -45,6 +45,18 @@ pub struct Directory {
     pub(super) marks: Marks,
 }
 
+impl Audience {
+    /// The profiles that apply to it.
+    pub fn profiles(&self) -> &BTreeSet<ProfileName> {
+        &self.profiles
+    }
+
+    /// The ids of the exceptions that apply to it.
+    pub fn exceptions(&self) -> &BTreeSet<String> {
+        &self.exceptions
+    }
+}
+
 impl Directory {
     /// For a policy whose entries name their locks. `contents` gives what each lock holds.
     pub fn new<'a>(

@@ -25,6 +25,7 @@ mod profiles;
 mod proposals;
 mod refused_writes;
 mod request_log;
+mod review;
 mod revisions;
 mod servers;
 mod spec;
@@ -45,14 +46,15 @@ use utoipa_axum::router::OpenApiRouter;
 pub use throttle::Throttle;
 
 use crate::{
-    address::PublicUrl, distribution::Distributor, identity::Issuer, sso::Sso, store::Store,
-    tasks::Tasks, tls::Certificates,
+    address::PublicUrl, distribution::Distributor, identity::Issuer, review::Reviewer, sso::Sso,
+    store::Store, tasks::Tasks, tls::Certificates,
 };
 
 /// All that handlers share.
 pub struct Registry {
     pub store: Store,
     pub distributor: Arc<Distributor>,
+    pub reviewer: Reviewer,
     pub issuer: Arc<Issuer>,
     pub certificates: Arc<Certificates>,
     /// The digest of the token that `/metrics` asks for.
@@ -100,6 +102,7 @@ fn routes() -> Routes {
         .merge(sso::routes())
         .merge(invites::routes())
         .merge(devices::routes())
+        .merge(review::routes())
         .merge(audit::routes())
         .merge(webhooks::routes())
         .merge(enroll::routes())

@@ -17,7 +17,7 @@ use std::{
 };
 
 use mcp_roster_platform::{pipe, tree::Stopper};
-use mcp_roster_policy::{Denial, ServerName, VerifiedPolicy, limits};
+use mcp_roster_policy::{Denial, ServerName, VerifiedPolicy, limits, report::Fact};
 
 use outlet::{Outlet, Sink, Turn};
 pub use surroundings::ThisMachine;
@@ -35,6 +35,7 @@ use crate::{
     home::Home,
     launch::{self, Abandon, Program, Setback, Spec, upkeep},
     mcp::Frames,
+    reports::Reporter,
     sync::{Follower, Grant, Nudge, Standing, Update},
 };
 
@@ -54,6 +55,7 @@ struct Driver {
     timer: Condvar,
     host: OnceLock<Arc<Outlet>>,
     voice: Voice,
+    reporter: Reporter,
     nudge: Nudge,
     home: Home,
     name: ServerName,
@@ -109,6 +111,7 @@ pub fn run(home: Home, name: ServerName, extra_args: Vec<OsString>) -> Result<()
         timer: Condvar::new(),
         host: OnceLock::new(),
         voice,
+        reporter: Reporter::start(&home),
         nudge,
         home,
         name,
@@ -142,6 +145,7 @@ pub fn run(home: Home, name: ServerName, extra_args: Vec<OsString>) -> Result<()
     host.close();
     let _ = wait_for_flush.recv_timeout(Duration::from_secs(1));
     driver.voice.close();
+    driver.reporter.close();
     Ok(())
 }
 
@@ -176,6 +180,7 @@ impl Driver {
         if let Some(standing) = &*last {
             let verdict = standing.grant(&self.name, clock::now().wall);
             self.handle(event(verdict), Direct::Neither);
+            self.reporter.follow(standing);
         }
     }
 
@@ -233,6 +238,14 @@ impl Driver {
             (Action::Refresh, _) => self.nudge.woke(),
             (Action::Log(text), _) => self.voice.log(&text),
             (Action::Report(text), _) => self.voice.report(text),
+            (Action::Record(fact), _) => {
+                match &*fact {
+                    Fact::Launch { run, .. } => self.voice.running(Some(run.clone())),
+                    Fact::Stop { .. } => self.voice.running(None),
+                    _ => {}
+                }
+                self.reporter.record(*fact, clock::now().wall);
+            }
             (Action::Exit, _) => state.finished = true,
         }
         None

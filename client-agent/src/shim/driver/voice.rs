@@ -14,7 +14,7 @@ use std::{
 };
 
 use mcp_roster_platform::lock::{self, FileLock};
-use mcp_roster_policy::ServerName;
+use mcp_roster_policy::{ServerName, report::Run};
 use serde::{Deserialize, Serialize};
 
 use crate::{
@@ -35,6 +35,8 @@ pub struct Note {
     pub since: String,
     /// The state before this one, which is how a crash shows after the relaunch.
     pub before: Option<String>,
+    /// The pin that is running, if one is.
+    pub run: Option<Run>,
 }
 
 #[derive(Clone)]
@@ -46,6 +48,7 @@ pub struct Voice {
 
 enum Entry {
     Text(String),
+    Running(Option<Run>),
     /// Dropped once everything before it is written.
     End(mpsc::Sender<Infallible>),
 }
@@ -58,6 +61,7 @@ impl Voice {
             for entry in logged {
                 match entry {
                     Entry::Text(line) => drop(io::stderr().write_all(line.as_bytes())),
+                    Entry::Running(_) => {}
                     Entry::End(done) => drop(done),
                 }
             }
@@ -82,6 +86,10 @@ impl Voice {
     pub fn report(&self, state: String) {
         self.log(&state);
         let _ = self.states.send(Entry::Text(state));
+    }
+
+    pub fn running(&self, run: Option<Run>) {
+        let _ = self.states.send(Entry::Running(run));
     }
 
     /// Waits a moment for the last lines, and takes the note away.
@@ -122,35 +130,36 @@ fn keep_note(home: &Home, server: &ServerName, reported: &mpsc::Receiver<Entry>)
     let path = home
         .running()
         .join(format!("{:016x}.json", fastrand::u64(..)));
-    let (mut alive, mut before) = (None, None);
+    let mut alive = None;
+    let mut note = Note {
+        server: server.clone(),
+        shim_pid: std::process::id(),
+        state: String::new(),
+        since: String::new(),
+        before: None,
+        run: None,
+    };
     for entry in reported {
         match entry {
             Entry::Text(state) => {
-                if alive.is_none() && home::create_dir(&home.running()).is_ok() {
-                    notes(home);
-                    alive = FileLock::try_acquire(path.with_extension("lock"))
-                        .ok()
-                        .flatten();
-                }
-                let (server, since) = (server.clone(), clock::date(clock::now().wall));
-                let before = before.replace(state.clone());
-                let _ = home::write_record(
-                    &path,
-                    &Note {
-                        server,
-                        shim_pid: std::process::id(),
-                        state,
-                        since,
-                        before,
-                    },
-                );
+                let before = std::mem::replace(&mut note.state, state);
+                note.before = Some(before).filter(|before| !before.is_empty());
+                note.since = clock::date(clock::now().wall);
             }
+            Entry::Running(run) => note.run = run,
             Entry::End(done) => {
                 drop(alive);
                 remove(&path);
                 return drop(done);
             }
         }
+        if alive.is_none() && home::create_dir(&home.running()).is_ok() {
+            notes(home);
+            alive = FileLock::try_acquire(path.with_extension("lock"))
+                .ok()
+                .flatten();
+        }
+        let _ = home::write_record(&path, &note);
     }
 }
 

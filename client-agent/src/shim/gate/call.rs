@@ -1,12 +1,13 @@
 //! The checks on a tool call that are made last, when its server is ready to take it: the tool's
 //! definition, the arguments, and the user's consent.
 
-use mcp_roster_policy::{Capability, Decision, Mode, OnChange, Source};
+use mcp_roster_policy::{Capability, Decision, Mode, OnChange, Source, report::CallDecision};
 
 use super::{Admitted, Gate, Permit, arguments::Rules, consent};
 use crate::{
     error::Error,
     mcp::{Object, RpcError, code},
+    reports,
     shim::{
         event::{Action, Actions},
         request::{Method, Request},
@@ -29,6 +30,41 @@ pub enum Clearance<'a> {
 
 impl Gate {
     pub fn clear<'a>(&mut self, admitted: Admitted<'a>, out: &mut Actions<'_>) -> Clearance<'a> {
+        let mut audited = None;
+        let clearance = self.judge_call(admitted, &mut audited);
+        let (request, decision) = match &clearance {
+            Clearance::Pass(permit) if audited.is_some() => {
+                (permit.request(), CallDecision::Audited)
+            }
+            Clearance::Pass(permit) if permit.request().consented => {
+                (permit.request(), CallDecision::Asked)
+            }
+            Clearance::Pass(permit) => (permit.request(), CallDecision::Allowed),
+            Clearance::Withheld(request, _) => (request, CallDecision::Withheld),
+            Clearance::Refused(request, _) => (request, CallDecision::Refused),
+            Clearance::Unverified(_) | Clearance::Ask(..) => return clearance,
+        };
+        out.extend(audited.map(|why| Action::Log(format!("audit mode let this through: {why}"))));
+        out.extend(self.record(request, decision));
+        clearance
+    }
+
+    /// The report of what became of `request`, if it is a call. One that comes round again with the
+    /// input that its server asked for has been counted.
+    pub fn record(&self, request: &Request<'_>, decision: CallDecision) -> Option<Action<'static>> {
+        let is_counted = request.rounds > 0 && decision.went_through();
+        (request.method == Method::CallTool && !is_counted).then(|| {
+            let tool = request.params.text("name").unwrap_or_default();
+            reports::call(self.name.as_str(), &tool, decision).into()
+        })
+    }
+
+    /// `audited` gets the objection that audit mode overrides.
+    fn judge_call<'a>(
+        &mut self,
+        admitted: Admitted<'a>,
+        audited: &mut Option<String>,
+    ) -> Clearance<'a> {
         let (request, may_sample) = (admitted.0, self.has(Capability::Sampling));
         let (Method::CallTool, Some(Ok(grant))) = (request.method, &self.verdict) else {
             return Clearance::Pass(Permit {
@@ -83,14 +119,9 @@ impl Gate {
             Err(error) if grant.settings.mode != Mode::Audit => {
                 return Clearance::Refused(request, error);
             }
-            Err(error) => out.push(Action::Log(format!(
-                "audit mode let this through: {}",
-                error.message
-            ))),
+            Err(error) => *audited = Some(error.message),
             Ok(()) if asks && grant.settings.mode == Mode::Audit => {
-                out.push(Action::Log(format!(
-                    "audit mode let this through: `{tool}` on `{name}` needs the user's consent"
-                )));
+                *audited = Some(format!("`{tool}` on `{name}` needs the user's consent"));
             }
             Ok(()) if asks => {
                 let why = match consent::question(

@@ -19,7 +19,7 @@ pub struct Definitions {
     live: BTreeMap<String, Vec<Option<Value>>>,
     /// How each tool that differs does so.
     drift: BTreeMap<String, String>,
-    reported: BTreeSet<String>,
+    reported: BTreeSet<(String, String)>,
     /// The server has not said since that its tools have changed.
     fresh: bool,
 }
@@ -60,12 +60,12 @@ impl Definitions {
     }
 
     /// Compares the tools with the lock. `word` puts a tool's difference into a report, if it is
-    /// worth one. Gives the reports that are news.
+    /// worth one. Gives the reports that are news, each after its tool.
     pub fn judge(
         &mut self,
         entry: &Server,
         word: impl Fn(&str, &str) -> Option<String>,
-    ) -> Vec<String> {
+    ) -> Vec<(String, String)> {
         let nothing = BTreeSet::new();
         let drift = self.live.iter().filter_map(|(name, definitions)| {
             let varies = entry.tools.get(name).map_or(&nothing, |rule| &rule.varies);
@@ -93,7 +93,7 @@ impl Definitions {
         let reports = self
             .drift
             .iter()
-            .filter_map(|(tool, how)| word(tool, how))
+            .filter_map(|(tool, how)| Some((tool.clone(), word(tool, how)?)))
             .collect();
         let before = std::mem::replace(&mut self.reported, reports);
         self.reported.difference(&before).cloned().collect()

@@ -8,7 +8,7 @@ mod paths;
 
 use std::{collections::HashMap, sync::Arc};
 
-use mcp_roster_policy::{Capability, Lock, Mode, OnChange, ServerName};
+use mcp_roster_policy::{Capability, Lock, Mode, OnChange, ServerName, report::Fact};
 
 pub use arguments::Rules;
 pub use call::Clearance;
@@ -240,12 +240,9 @@ impl Gate {
                 .exposes(tool)
                 .then(|| format!("`{}` {}: {how}", excerpt(tool), fate(grant)))
         };
-        out.extend(
-            definitions
-                .judge(&grant.server, word)
-                .into_iter()
-                .map(Action::Report),
-        );
+        for (tool, news) in definitions.judge(&grant.server, word) {
+            out.extend([Action::Report(news), drift(grant, Some(tool))]);
+        }
     }
 
     pub fn shows_instructions(&self, instructions: &str) -> bool {
@@ -264,6 +261,7 @@ impl Gate {
                 "the text of the server's instructions {}: it differs from the lock",
                 fate(grant)
             )));
+            out.push(drift(grant, None));
         }
     }
 
@@ -380,6 +378,19 @@ impl View {
             Topic::Resources => self.resources != other.resources,
         }
     }
+}
+
+fn drift(grant: &Grant, tool: Option<String>) -> Action<'static> {
+    let (server, withheld) = (
+        grant.name.clone(),
+        grant.server.on_change != OnChange::Report,
+    );
+    Fact::Drift {
+        server,
+        tool,
+        withheld,
+    }
+    .into()
 }
 
 fn fate(grant: &Grant) -> &'static str {

@@ -1,6 +1,6 @@
 //! Where a host's message goes: to the server, into the waiting line, or straight back.
 
-use mcp_roster_policy::limits;
+use mcp_roster_policy::{limits, report::CallDecision};
 
 use super::Shim;
 use crate::{
@@ -86,21 +86,30 @@ impl Shim {
             return Some(request);
         }
         match self.gate.admit(request) {
-            Err(stopped) => self.answer_alone(
-                &stopped.request,
-                Some((code::INVALID_PARAMS, stopped.refusal)),
-                out,
-            ),
+            Err(stopped) => {
+                out.extend(self.gate.record(&stopped.request, CallDecision::Denied));
+                self.answer_alone(
+                    &stopped.request,
+                    Some((code::INVALID_PARAMS, stopped.refusal)),
+                    out,
+                )
+            }
             Ok(admitted) if self.host.is_asking(admitted.request().ticket) => {
                 return Some(admitted.into_request());
             }
             Ok(admitted) if self.serving().is_some() => return self.clear(admitted, out),
             Ok(admitted) => match self.supervisor.failure() {
-                Some(failure) => self.answer_alone(
-                    admitted.request(),
-                    Some((code::INTERNAL, failure.clone())),
-                    out,
-                ),
+                Some(failure) => {
+                    out.extend(
+                        self.gate
+                            .record(admitted.request(), CallDecision::Unavailable),
+                    );
+                    self.answer_alone(
+                        admitted.request(),
+                        Some((code::INTERNAL, failure.clone())),
+                        out,
+                    )
+                }
                 None => return Some(admitted.into_request()),
             },
         }

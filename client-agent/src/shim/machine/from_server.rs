@@ -30,7 +30,7 @@ impl Shim {
     pub(super) fn on_news<'a>(&mut self, news: FromServer<'a>, out: &mut Actions<'a>) {
         match news {
             FromServer::Ready => {
-                self.supervisor.opened();
+                self.supervisor.opened(out);
                 self.grant_wishes(out);
                 if let Some(instructions) = self
                     .serving()

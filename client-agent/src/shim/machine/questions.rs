@@ -1,5 +1,7 @@
 //! Who asks the host what, and where the replies go.
 
+use mcp_roster_policy::report::CallDecision;
+
 use super::Shim;
 use crate::{
     error::Error,
@@ -117,6 +119,7 @@ impl Shim {
                     self.gate.name()
                 ))
                 .hint("do not repeat it unless the user asks for that");
+                out.extend(self.gate.record(request, CallDecision::Declined));
                 self.refuse_call(ticket, &refusal, out);
             }
             (Asker::Input(_, key), Some(request), Ok(reply)) => {

@@ -40,6 +40,7 @@ pub struct Rig {
     pub to_host: Vec<Value>,
     pub to_server: Vec<Value>,
     pub logs: Vec<String>,
+    pub facts: Vec<mcp_roster_policy::report::Fact>,
     pub installing: Option<(Job, String)>,
     pub process: Option<Process>,
     pub starts: usize,
@@ -75,6 +76,7 @@ impl Rig {
             to_host: Vec::new(),
             to_server: Vec::new(),
             logs: Vec::new(),
+            facts: Vec::new(),
             installing: None,
             process: None,
             starts: 0,
@@ -396,6 +398,7 @@ impl Rig {
                     .for_each(|process| process.stopped = true),
                 Action::Refresh => self.refreshes += 1,
                 Action::Log(text) | Action::Report(text) => self.logs.push(text),
+                Action::Record(fact) => self.facts.push(*fact),
                 Action::Exit => self.exited = true,
             }
         }

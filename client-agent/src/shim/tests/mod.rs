@@ -10,3 +10,4 @@ mod hostile;
 mod model;
 mod questions;
 mod relay;
+mod reports;

@@ -26,6 +26,7 @@ const POLICY_SCHEMAS: &str = include_str!("policy.json");
         (name = "Policy", description = "What may run."),
         (name = "Approvals", description = "Changes that wait for other people, and exceptions."),
         (name = "History", description = "What was done, and by whom."),
+        (name = "Review", description = "The questions of a security review."),
         (name = "People", description = "Tokens and sign-in."),
         (name = "Devices", description = "How machines join and follow the policy."),
         (name = "Operations", description = "Probes, and this description."),

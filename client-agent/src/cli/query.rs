@@ -1,0 +1,147 @@
+//! Asks the registry one of the review's questions, and prints the answer as a table, JSON or CSV.
+
+use mcp_roster_policy::review::{Answer, Column, ColumnKind};
+use serde::Serialize;
+use serde_json::json;
+use unicode_width::UnicodeWidthStr;
+use url::form_urlencoded;
+
+use super::{
+    console::{Console, count},
+    login, publish,
+};
+use crate::error::{Error, Result};
+
+const PAGE: u32 = 20_000;
+/// Characters of a cell that a table shows without `--wide`.
+const WIDEST_CELL: usize = 60;
+
+#[derive(clap::Args)]
+pub struct Arguments {
+    #[command(flatten)]
+    filter: Filter,
+    /// The most rows to show [default: all]
+    #[arg(long, value_parser = clap::value_parser!(u32).range(1..))]
+    limit: Option<u32>,
+    /// Print CSV
+    #[arg(long, conflicts_with = "json")]
+    csv: bool,
+    /// Show every column of the table, and cut no cell short
+    #[arg(long)]
+    wide: bool,
+    /// Exit with 3 if the answer has findings
+    #[arg(long)]
+    check: bool,
+}
+
+/// The registry checks these, and refuses one that the query does not heed.
+#[derive(clap::Args, Serialize)]
+struct Filter {
+    /// Only the devices that this profile applies to
+    #[arg(long)]
+    profile: Option<String>,
+    /// Only the devices in this group
+    #[arg(long)]
+    group: Option<String>,
+    /// Only this person's devices
+    #[arg(long)]
+    user: Option<String>,
+    /// Only the device with this id or host name
+    #[arg(long)]
+    device: Option<String>,
+    /// Only this server
+    #[arg(long)]
+    server: Option<String>,
+    /// Only this tool
+    #[arg(long)]
+    tool: Option<String>,
+    /// Only what holds this package, at any depth
+    #[arg(long, value_name = "NAME[@VERSIONS]")]
+    package: Option<String>,
+    /// As things stood then: 2026-03-31, tuesday, an RFC 3339 time, or how long ago, such as 7d
+    #[arg(long, value_name = "TIME")]
+    at: Option<String>,
+    /// From when reports count, in the same forms
+    #[arg(long, value_name = "TIME")]
+    since: Option<String>,
+}
+
+pub async fn run(query: &str, arguments: Arguments, console: Console) -> Result<()> {
+    let answer = fetch(query, &arguments).await?;
+    if arguments.csv {
+        console.print(&json!(answer), answer.csv());
+        answer.notes.iter().for_each(|note| console.tell(format_args!("note: {note}")));
+    } else {
+        console.print(&json!(answer), words(&answer, arguments.wide));
+    }
+    if arguments.check && answer.findings > 0 {
+        let findings = count(answer.findings as usize, "finding");
+        return Err(Error::refused(format_args!("`{query}` has {findings}")));
+    }
+    Ok(())
+}
+
+async fn fetch(query: &str, arguments: &Arguments) -> Result<Answer> {
+    let registry = login::registry()?;
+    let mut pairs = form_urlencoded::Serializer::new(String::new());
+    for (key, value) in json!(arguments.filter).as_object().into_iter().flatten() {
+        match value.as_str().map(str::trim) {
+            // An unset variable in a script would otherwise widen the question to everyone.
+            Some("") => {
+                let fault = Error::bad_input(format_args!("`--{key}` is empty"));
+                return Err(fault.hint("give it a value, or leave it out"));
+            }
+            Some(value) => drop(pairs.append_pair(key, value)),
+            None => {}
+        }
+    }
+    pairs.append_pair("limit", &arguments.limit.unwrap_or(PAGE).to_string());
+    let route = format!("v1/review/{query}?{}", pairs.finish());
+    let mut answer: Answer = publish::read(&registry, &route).await?.0;
+    while let Some(cursor) = answer.next_cursor.take_if(|_| arguments.limit.is_none()) {
+        let route = format!("{route}&cursor={cursor}");
+        let page: Answer = publish::read(&registry, &route).await?.0;
+        answer.rows.extend(page.rows);
+        answer.next_cursor = page.next_cursor;
+    }
+    Ok(answer)
+}
+
+/// The table, then the summary, which is what stays on the screen.
+fn words(answer: &Answer, wide: bool) -> String {
+    let mut lines = vec![String::new(); answer.rows.len() + 1];
+    for column in answer.columns.iter().filter(|column| wide || !column.detail) {
+        let values = answer.rows.iter().map(|row| cell(column, column.text(row), wide));
+        let heading = column.name.replace('_', " ").to_uppercase();
+        let cells = Vec::from_iter([heading].into_iter().chain(values));
+        if !wide && cells[1..].iter().all(|cell| cell == "-") {
+            continue;
+        }
+        let width = cells.iter().map(|cell| cell.width()).max().unwrap_or(0);
+        for (line, cell) in lines.iter_mut().zip(cells) {
+            let padding = " ".repeat(width - cell.width());
+            *line += &match column.kind {
+                ColumnKind::Number => format!("{padding}{cell}  "),
+                _ => format!("{cell}{padding}  "),
+            };
+        }
+    }
+    if answer.next_cursor.is_some() {
+        lines.push(format!("({} of {} rows)", answer.rows.len(), answer.total_rows));
+    }
+    lines.push(String::new());
+    lines.retain(|_| !answer.rows.is_empty());
+    lines.push(answer.summary.clone());
+    lines.extend(answer.notes.iter().map(|note| format!("note: {note}")));
+    Vec::from_iter(lines.iter().map(|line| line.trim_end())).join("\n")
+}
+
+fn cell(column: &Column, text: String, wide: bool) -> String {
+    match (text.char_indices().nth(WIDEST_CELL), text.get(..16)) {
+        _ if text.is_empty() => "-".to_owned(),
+        _ if wide => text,
+        (_, Some(minute)) if column.kind == ColumnKind::Time => minute.replace('T', " ") + "Z",
+        (Some((end, _)), _) => format!("{}...", &text[..end]),
+        _ => text,
+    }
+}
