@@ -1,13 +1,13 @@
 -- What machines report. Rows name a device and outlive it, as `memberships` do.
 
--- One row for each device that has reported. `quota` is JSON: its latest batches, and what it has spent.
+-- One row for each device that has reported. `state` is JSON: its latest batches and standing, and its quota.
 CREATE TABLE reporters (
     device_id  TEXT PRIMARY KEY,
     heard_at   INTEGER NOT NULL,
     -- How many events it or the registry has given up, and when last.
     dropped    INTEGER NOT NULL,
     dropped_at INTEGER NOT NULL,
-    quota      TEXT NOT NULL
+    state      TEXT NOT NULL
 ) STRICT;
 
 -- Each stretch in which a device kept saying the same of its policy. `running` is the ids of pins, with spaces between.

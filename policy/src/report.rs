@@ -10,13 +10,23 @@ use crate::{Digest, Launch, Position, ServerName, Source, Template};
 
 /// The body of `POST /v1/reports`. The token says whose it is.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
 pub struct Report {
     /// The same each time that these events are sent, so that they count once.
     pub id: String,
     /// The machine's clock as it sent this, by which a wrong one can be told.
     pub sent_at: u64,
-    /// In the order in which they were recorded.
+    /// In the order in which they were recorded, each as `roster log --json` prints it.
+    #[cfg_attr(feature = "openapi", schema(value_type = Vec<Object>))]
     pub events: Vec<Event>,
+}
+
+/// The answer to a [`Report`].
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
+pub struct Receipt {
+    /// How many of its events were counted just now.
+    pub accepted: u64,
 }
 
 /// A fact, and its time.
@@ -49,8 +59,6 @@ pub enum Fact {
     Launch {
         /// Which.
         run: Run,
-        /// The names of the machine's variables that its entry reads.
-        variables: BTreeSet<String>,
         /// The shim had run one before.
         relaunch: bool,
     },
@@ -129,6 +137,9 @@ pub struct Run {
     pub version: String,
     /// The lock, which says what the package depends on.
     pub lock: Option<Digest>,
+    /// The names of the machine's variables that its entry reads.
+    #[serde(default)]
+    pub variables: BTreeSet<String>,
 }
 
 /// A server that was found in a host's config or among the processes, in the words of `roster scan`.
@@ -191,7 +202,33 @@ pub enum CallDecision {
     Unavailable,
 }
 
+impl StopCause {
+    /// The word for it in a report.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Revoked => "revoked",
+            Self::Replaced => "replaced",
+            Self::Crashed => "crashed",
+            Self::Finished => "finished",
+        }
+    }
+}
+
 impl CallDecision {
+    /// The word for it in a report.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Allowed => "allowed",
+            Self::Asked => "asked",
+            Self::Audited => "audited",
+            Self::Denied => "denied",
+            Self::Refused => "refused",
+            Self::Declined => "declined",
+            Self::Withheld => "withheld",
+            Self::Unavailable => "unavailable",
+        }
+    }
+
     /// Whether the call reached the tool.
     pub fn went_through(self) -> bool {
         matches!(self, Self::Allowed | Self::Asked | Self::Audited)
@@ -215,6 +252,7 @@ impl Run {
             identifier,
             version: launch.version.clone(),
             lock: launch.lock,
+            variables: launch.variables(),
         }
     }
 }

@@ -14,6 +14,7 @@ mod metrics;
 mod operations;
 mod publishing;
 mod random;
+mod reports;
 mod review;
 mod serve;
 mod sso;

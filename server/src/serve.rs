@@ -14,6 +14,7 @@ use crate::{
     distribution::Distributor,
     identity::Identity,
     listener,
+    reports::Intake,
     review::Reviewer,
     sso::Sso,
     store::Store,
@@ -67,6 +68,7 @@ pub async fn run(options: Serve) -> anyhow::Result<()> {
     }
     let router = api::router(Arc::new(Registry {
         store: store.clone(),
+        intake: Intake::start(store.clone(), distributor.clone(), options.retention),
         reviewer: Reviewer::new(store.clone(), distributor.clone(), options.retention),
         distributor,
         issuer: identity.issuer,

@@ -5,7 +5,7 @@ use std::{path::PathBuf, time::Duration};
 use mcp_roster_platform::lock::FileLock;
 use mcp_roster_policy::{
     Denial, Digest, limits,
-    report::{Event, Fact, Report},
+    report::{Event, Fact, Receipt, Report},
 };
 use reqwest::{Method, StatusCode};
 use serde::{Deserialize, Serialize};
@@ -229,12 +229,6 @@ async fn send(registry: &Registry, segment: &Segment) -> Result<(), Fault> {
             .await?;
     }
     Ok(())
-}
-
-#[derive(Deserialize)]
-struct Receipt {
-    #[serde(rename = "accepted")]
-    _accepted: u64,
 }
 
 /// The registry itself says that it will never take these events, which must not hold up later ones.

@@ -103,7 +103,7 @@ impl Profile {
 
 impl Tools {
     /// Whether they include `tool`, which has that rule in the server's entry.
-    pub(crate) fn cover(&self, tool: &str, rule: Option<&ToolRule>) -> bool {
+    pub fn cover(&self, tool: &str, rule: Option<&ToolRule>) -> bool {
         match self {
             Self::Read => rule.is_some_and(|rule| rule.access == Some(Access::Read)),
             Self::All => true,

@@ -24,6 +24,7 @@ mod problem;
 mod profiles;
 mod proposals;
 mod refused_writes;
+mod reports;
 mod request_log;
 mod review;
 mod revisions;
@@ -46,7 +47,7 @@ use utoipa_axum::router::OpenApiRouter;
 pub use throttle::Throttle;
 
 use crate::{
-    address::PublicUrl, distribution::Distributor, identity::Issuer, review::Reviewer, sso::Sso,
+    address::PublicUrl, distribution::Distributor, identity::Issuer, reports::Intake, review::Reviewer, sso::Sso,
     store::Store, tasks::Tasks, tls::Certificates,
 };
 
@@ -54,6 +55,7 @@ use crate::{
 pub struct Registry {
     pub store: Store,
     pub distributor: Arc<Distributor>,
+    pub intake: Intake,
     pub reviewer: Reviewer,
     pub issuer: Arc<Issuer>,
     pub certificates: Arc<Certificates>,
@@ -108,6 +110,7 @@ fn routes() -> Routes {
         .merge(enroll::routes())
         .merge(sync::routes())
         .merge(blobs::routes())
+        .merge(reports::routes())
         .merge(keys::routes())
         .merge(health::routes())
         .merge(metrics::routes())

@@ -26,6 +26,8 @@ const PER_MINUTE: u32 = 60;
 const STRANGER: &str = "(not signed in)";
 /// Routes that take a body and change nothing.
 const QUESTIONS: [&str; 1] = ["/v1/policy/plan"];
+/// Any device may call it, and the log is never pruned.
+const REPORTS: &str = "/v1/reports";
 /// Longer than any name or id, and shorter than any token.
 const LONGEST_NAME: usize = 32;
 
@@ -45,7 +47,7 @@ pub async fn record(
 ) -> Response {
     let route = request.extensions().get::<MatchedPath>();
     let is_write = !request.method().is_safe()
-        && route.is_some_and(|route| !QUESTIONS.contains(&route.as_str()));
+        && route.is_some_and(|route| !QUESTIONS.contains(&route.as_str()) && route.as_str() != REPORTS);
     if !is_write {
         return next.run(request).await;
     }

@@ -35,6 +35,13 @@ const POSTGRES_LOCK: &str = "SET LOCAL lock_timeout = '30s'; \
                              NOTIFY roster; \
                              SELECT pg_advisory_xact_lock(125823003944306)";
 
+/// Reports have a lock of their own, so they never hold up a publish. A plan that was cached while
+/// the tables were empty would scan them.
+const POSTGRES_FILING: &str = "SET LOCAL lock_timeout = '30s'; \
+                               SET LOCAL idle_in_transaction_session_timeout = '30s'; \
+                               SET LOCAL plan_cache_mode = force_custom_plan; \
+                               SELECT pg_advisory_xact_lock(125823003944307)";
+
 /// Where a database is. It prints without credentials.
 pub enum Location {
     Sqlite(PathBuf),
@@ -142,13 +149,21 @@ impl Engine {
         self,
         pool: &AnyPool,
     ) -> sqlx::Result<Transaction<'static, Any>> {
+        self.begin(pool, POSTGRES_LOCK).await
+    }
+
+    pub(super) async fn begin_filing(self, pool: &AnyPool) -> sqlx::Result<Transaction<'static, Any>> {
+        self.begin(pool, POSTGRES_FILING).await
+    }
+
+    async fn begin(self, pool: &AnyPool, lock: &'static str) -> sqlx::Result<Transaction<'static, Any>> {
         match self {
             Self::Sqlite => pool.begin_with("BEGIN IMMEDIATE").await,
             Self::Postgres => {
                 // At a stricter level, the snapshot would date from before the wait for the lock.
                 let begin = "BEGIN ISOLATION LEVEL READ COMMITTED";
                 let mut transaction = pool.begin_with(begin).await?;
-                transaction.execute(POSTGRES_LOCK).await?;
+                transaction.execute(lock).await?;
                 Ok(transaction)
             }
         }

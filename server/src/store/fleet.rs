@@ -1,8 +1,10 @@
 //! The devices and the revision of any moment.
 
+use std::collections::HashMap;
+
 use sqlx::{query_as, query_scalar};
 
-use super::{Result, Store, patiently, promptly, signed};
+use super::{Result, Store, in_bulk, promptly, signed};
 
 /// One generation of one device.
 pub struct Tenure {
@@ -40,8 +42,7 @@ impl Store {
              WHERE began_at <= $2 AND (ended_at IS NULL OR ended_at > $1) ORDER BY serial",
         );
         let read = read.bind(signed(since)).bind(signed(at));
-        let rows: Result<Vec<Row>> =
-            patiently(async { Ok(read.fetch_all(&self.pool).await?) }).await;
+        let rows: Vec<Row> = in_bulk(read.fetch_all(&self.pool)).await?;
         let tenure = |row: Row| Tenure {
             device: row.0,
             generation: row.1.cast_unsigned(),
@@ -53,6 +54,58 @@ impl Store {
             hostname: row.7,
             local_user: row.8,
         };
-        Ok(rows?.into_iter().map(tenure).collect())
+        Ok(rows.into_iter().map(tenure).collect())
+    }
+}
+
+/// What one revision did to one entry. Each body is JSON, and is none where there was no entry.
+pub struct Edit {
+    pub revision: u64,
+    pub published_at: u64,
+    pub kind: String,
+    pub name: String,
+    pub before: Option<String>,
+    pub after: Option<String>,
+}
+
+impl Store {
+    /// Some of the edits up to `revision` that could take something away, newest first.
+    pub async fn edits(&self, revision: u64, offset: usize) -> Result<Vec<Edit>> {
+        type Row = (i64, i64, String, String, Option<String>, Option<String>);
+        let read = query_as(
+            "SELECT edits.revision, created_at, edits.kind, edits.name, earlier.body, later.body
+             FROM (SELECT removed_in AS revision, kind, name FROM entries
+                   WHERE removed_in <= $1 AND kind IN ('server', 'profile', 'exception')
+                   UNION SELECT added_in, kind, name FROM entries
+                   WHERE added_in <= $1 AND kind IN ('block', 'profiles', 'profile')
+                   ORDER BY 1 DESC, 2, 3 LIMIT 100 OFFSET $2) AS edits
+             JOIN revisions ON revisions.revision = edits.revision
+             LEFT JOIN entries AS earlier ON earlier.kind = edits.kind AND earlier.name = edits.name
+                                         AND earlier.removed_in = edits.revision
+             LEFT JOIN entries AS later ON later.kind = edits.kind AND later.name = edits.name
+                                       AND later.added_in = edits.revision
+             ORDER BY 1 DESC, 3, 4",
+        );
+        let read = read.bind(signed(revision)).bind(signed(offset as u64));
+        let rows: Vec<Row> = in_bulk(read.fetch_all(&self.pool)).await?;
+        let edit = |(revision, published_at, kind, name, before, after): Row| Edit {
+            revision: revision.cast_unsigned(),
+            published_at: published_at.cast_unsigned(),
+            kind,
+            name,
+            before,
+            after,
+        };
+        Ok(rows.into_iter().map(edit).collect())
+    }
+
+    /// When each entry of `revision` got its form, by kind and name.
+    pub async fn entry_times(&self, revision: u64) -> Result<HashMap<(String, String), u64>> {
+        let read = query_as(
+            "SELECT kind, name, created_at FROM entries JOIN revisions ON revision = added_in
+             WHERE added_in <= $1 AND (removed_in IS NULL OR removed_in > $1)",
+        );
+        let rows: Vec<(String, String, i64)> = in_bulk(read.bind(signed(revision)).fetch_all(&self.pool)).await?;
+        Ok(rows.into_iter().map(|(kind, name, at)| ((kind, name), at.cast_unsigned())).collect())
     }
 }

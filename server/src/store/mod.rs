@@ -7,6 +7,7 @@ mod audit;
 mod connect;
 mod devices;
 mod entries;
+mod filing;
 mod fleet;
 mod keys;
 mod locks;
@@ -16,6 +17,7 @@ mod people;
 mod proposals;
 mod registry;
 mod requests;
+mod reported;
 mod revisions;
 mod schema;
 mod suspension;
@@ -36,7 +38,8 @@ pub use aftermath::{Aftermath, MOST_LOST_WRITES};
 pub use audit::{AuditEvent, AuditStart};
 pub use connect::Location;
 pub use devices::{Membership, NewDevice, Period};
-pub use fleet::Tenure;
+pub use fleet::{Edit, Tenure};
+pub use reported::{Grain, Heard, Seen, Selection, Sheet};
 pub use keys::StoredKey;
 pub use origins::{AppliedFile, Origin};
 pub use people::{DuePerson, Person};
@@ -138,6 +141,11 @@ async fn promptly<T>(read: impl Future<Output = sqlx::Result<T>>) -> Result<T> {
     Ok(timeout(READ_DEADLINE, read)
         .await
         .map_err(|_| late(READ_DEADLINE))??)
+}
+
+/// Bounds a read whose size follows the fleet's.
+async fn in_bulk<T>(read: impl Future<Output = sqlx::Result<T>>) -> Result<T> {
+    patiently(async { Ok(read.await?) }).await
 }
 
 fn late(deadline: Duration) -> StoreError {
