@@ -89,19 +89,19 @@ fn words(fact: &Fact) -> String {
         Fact::Launch { run, relaunch, .. } => {
             format!("{}launched {}", if *relaunch { "re" } else { "" }, pin(run))
         }
-        Fact::Stop { run, cause } => format!("stopped {}: {}", pin(run), word(cause)),
+        Fact::Stop { run, cause } => format!("stopped {}: {}", pin(run), cause.name()),
         Fact::Call {
             server,
             tool,
             decision,
             count: 1,
-        } => format!("{server}/{tool}: {}", word(decision)),
+        } => format!("{server}/{tool}: {}", decision.name()),
         Fact::Call {
             server,
             tool,
             decision,
             count,
-        } => format!("{server}/{tool}: {}, {count} times", word(decision)),
+        } => format!("{server}/{tool}: {}, {count} times", decision.name()),
         Fact::Drift {
             server,
             tool,
@@ -116,7 +116,7 @@ fn words(fact: &Fact) -> String {
             host,
             tool,
             decision,
-        } => format!("guard {guard} on {tool} in {host}: {}", word(decision)),
+        } => format!("guard {guard} on {tool} in {host}: {}", decision.name()),
         Fact::Stray { seen, stopped } => format!(
             "{} outside a shim: {}",
             if *stopped { "stopped" } else { "running" },
@@ -150,8 +150,4 @@ fn sighted(seen: &Sighting) -> String {
         seen.identifier.as_deref().unwrap_or(&seen.name),
         seen.verdict
     )
-}
-
-fn word(value: impl Serialize) -> String {
-    json!(value).as_str().unwrap_or_default().to_owned()
 }

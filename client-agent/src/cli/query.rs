@@ -70,7 +70,10 @@ pub async fn run(query: &str, arguments: Arguments, console: Console) -> Result<
     let answer = fetch(query, &arguments).await?;
     if arguments.csv {
         console.print(&json!(answer), answer.csv());
-        answer.notes.iter().for_each(|note| console.tell(format_args!("note: {note}")));
+        answer
+            .notes
+            .iter()
+            .for_each(|note| console.tell(format_args!("note: {note}")));
     } else {
         console.print(&json!(answer), words(&answer, arguments.wide));
     }
@@ -110,8 +113,15 @@ async fn fetch(query: &str, arguments: &Arguments) -> Result<Answer> {
 /// The table, then the summary, which is what stays on the screen.
 fn words(answer: &Answer, wide: bool) -> String {
     let mut lines = vec![String::new(); answer.rows.len() + 1];
-    for column in answer.columns.iter().filter(|column| wide || !column.detail) {
-        let values = answer.rows.iter().map(|row| cell(column, column.text(row), wide));
+    for column in answer
+        .columns
+        .iter()
+        .filter(|column| wide || !column.detail)
+    {
+        let values = answer
+            .rows
+            .iter()
+            .map(|row| cell(column, column.text(row), wide));
         let heading = column.name.replace('_', " ").to_uppercase();
         let cells = Vec::from_iter([heading].into_iter().chain(values));
         if !wide && cells[1..].iter().all(|cell| cell == "-") {
@@ -127,7 +137,11 @@ fn words(answer: &Answer, wide: bool) -> String {
         }
     }
     if answer.next_cursor.is_some() {
-        lines.push(format!("({} of {} rows)", answer.rows.len(), answer.total_rows));
+        lines.push(format!(
+            "({} of {} rows)",
+            answer.rows.len(),
+            answer.total_rows
+        ));
     }
     lines.push(String::new());
     lines.retain(|_| !answer.rows.is_empty());

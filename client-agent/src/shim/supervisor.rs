@@ -411,16 +411,9 @@ impl Supervisor {
     /// A local server's code has run once it starts. A remote one counts once it has answered.
     fn record_launch(&mut self, out: &mut Actions<'_>) {
         if let Some(Process { spec, .. }) = &self.process {
-            let (run, variables) = (Run::of(&self.name, &spec.launch), spec.launch.variables());
+            let run = Run::of(&self.name, &spec.launch);
             let relaunch = std::mem::replace(&mut self.has_launched, true);
-            out.push(
-                Fact::Launch {
-                    run,
-                    variables,
-                    relaunch,
-                }
-                .into(),
-            );
+            out.push(Fact::Launch { run, relaunch }.into());
         }
     }
 

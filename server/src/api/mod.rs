@@ -47,8 +47,8 @@ use utoipa_axum::router::OpenApiRouter;
 pub use throttle::Throttle;
 
 use crate::{
-    address::PublicUrl, distribution::Distributor, identity::Issuer, reports::Intake, review::Reviewer, sso::Sso,
-    store::Store, tasks::Tasks, tls::Certificates,
+    address::PublicUrl, distribution::Distributor, identity::Issuer, reports::Intake,
+    review::Reviewer, sso::Sso, store::Store, tasks::Tasks, tls::Certificates,
 };
 
 /// All that handlers share.

@@ -47,7 +47,8 @@ pub async fn record(
 ) -> Response {
     let route = request.extensions().get::<MatchedPath>();
     let is_write = !request.method().is_safe()
-        && route.is_some_and(|route| !QUESTIONS.contains(&route.as_str()) && route.as_str() != REPORTS);
+        && route
+            .is_some_and(|route| !QUESTIONS.contains(&route.as_str()) && route.as_str() != REPORTS);
     if !is_write {
         return next.run(request).await;
     }

@@ -42,7 +42,8 @@ async fn send_report(
         Ok(accepted) => Ok(Json(Receipt { accepted })),
         Err(IntakeError::Store(error)) => Err(error.into()),
         Err(IntakeError::Busy) => {
-            let detail = "too many reports are waiting to be stored; send this one again in a minute";
+            let detail =
+                "too many reports are waiting to be stored; send this one again in a minute";
             let refusal = Refusal::new(StatusCode::TOO_MANY_REQUESTS, "too-many-requests", detail);
             Err(refusal.retry_after(60))
         }

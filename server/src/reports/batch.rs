@@ -19,7 +19,11 @@ pub struct Batch {
 
 impl Batch {
     pub fn new(device: &str, report: Report, now: u64) -> Self {
-        let Report { id, sent_at, mut events } = report;
+        let Report {
+            id,
+            sent_at,
+            mut events,
+        } = report;
         for event in &mut events {
             if sent_at.abs_diff(now) > SKEW {
                 event.at = now.saturating_sub(sent_at.saturating_sub(event.at));
@@ -38,8 +42,15 @@ impl Batch {
 
 fn bound(fact: &mut Fact) {
     match fact {
-        Fact::Standing { refusal, running, agent, .. } => {
-            refusal.iter_mut().for_each(|text| cut(text, LONGEST_REFUSAL));
+        Fact::Standing {
+            refusal,
+            running,
+            agent,
+            ..
+        } => {
+            refusal
+                .iter_mut()
+                .for_each(|text| cut(text, LONGEST_REFUSAL));
             texts([agent]);
             let runs = std::mem::take(running).into_iter().take(MOST_RUNNING);
             running.extend(runs.map(|mut run| {
@@ -48,13 +59,20 @@ fn bound(fact: &mut Fact) {
             }));
         }
         Fact::Launch { run, .. } | Fact::Stop { run, .. } => bound_run(run),
-        Fact::Call { server, tool, count, .. } => {
+        Fact::Call {
+            server,
+            tool,
+            count,
+            ..
+        } => {
             server.make_ascii_lowercase();
             texts([server, tool]);
             *count = (*count).clamp(1, LARGEST_COUNT);
         }
         Fact::Drift { tool, .. } => texts(tool),
-        Fact::Guard { guard, host, tool, .. } => texts([guard, host, tool]),
+        Fact::Guard {
+            guard, host, tool, ..
+        } => texts([guard, host, tool]),
         Fact::Stray { seen, .. } => bound_sighting(seen),
         Fact::Inventory { entries, .. } => entries.iter_mut().for_each(bound_sighting),
         _ => {}
@@ -62,8 +80,14 @@ fn bound(fact: &mut Fact) {
 }
 
 fn bound_run(run: &mut Run) {
-    texts([&mut run.kind, &mut run.version].into_iter().chain(&mut run.identifier));
-    let names = std::mem::take(&mut run.variables).into_iter().take(MOST_VARIABLES);
+    texts(
+        [&mut run.kind, &mut run.version]
+            .into_iter()
+            .chain(&mut run.identifier),
+    );
+    let names = std::mem::take(&mut run.variables)
+        .into_iter()
+        .take(MOST_VARIABLES);
     run.variables.extend(names.map(|mut name| {
         cut(&mut name, LONGEST_TEXT);
         name
@@ -71,7 +95,13 @@ fn bound_run(run: &mut Run) {
 }
 
 fn bound_sighting(seen: &mut Sighting) {
-    texts([&mut seen.host, &mut seen.file, &mut seen.name, &mut seen.kind, &mut seen.verdict]);
+    texts([
+        &mut seen.host,
+        &mut seen.file,
+        &mut seen.name,
+        &mut seen.kind,
+        &mut seen.verdict,
+    ]);
     texts(seen.identifier.iter_mut().chain(&mut seen.version));
 }
 

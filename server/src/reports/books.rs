@@ -101,9 +101,14 @@ struct Posting<'a> {
 impl Books {
     /// The ledgers that posting `batch` may add to. The device's account has been read.
     pub fn ledgers_for(&self, batch: &Batch) -> BTreeSet<LedgerKey> {
-        let enrolled_at = self.accounts.get(&batch.device).map_or(0, |it| it.enrolled_at);
+        let enrolled_at = self
+            .accounts
+            .get(&batch.device)
+            .map_or(0, |it| it.enrolled_at);
         let servers = |fact: &Fact| match fact {
-            Fact::Standing { running, .. } => running.iter().map(|run| run.server.to_string()).collect(),
+            Fact::Standing { running, .. } => {
+                running.iter().map(|run| run.server.to_string()).collect()
+            }
             Fact::Launch { run, .. } | Fact::Stop { run, .. } => vec![run.server.to_string()],
             Fact::Call { server, .. } => vec![server.clone()],
             Fact::Guard { guard, .. } => vec![of_guard(guard)],
@@ -114,7 +119,8 @@ impl Books {
             servers(fact).into_iter().map(move |server| (server, block))
         });
         let keys = BTreeSet::from_iter(keys).into_iter();
-        keys.map(|(server, block)| (server, block, batch.device.clone())).collect()
+        keys.map(|(server, block)| (server, block, batch.device.clone()))
+            .collect()
     }
 
     /// Answers how many of its events were counted.
@@ -123,11 +129,20 @@ impl Books {
             return 0;
         };
         account.heard_at = account.heard_at.max(batch.received_at);
-        let is_new = account.state.quota.begin_batch(&batch.id, batch.received_at);
+        let is_new = account
+            .state
+            .quota
+            .begin_batch(&batch.id, batch.received_at);
         let mut accepted = 0;
         for event in batch.events.iter().filter(|_| is_new) {
             let at = event.at.max(account.enrolled_at);
-            let mut posting = Posting { books: self, account: &mut account, batch, setting, at };
+            let mut posting = Posting {
+                books: self,
+                account: &mut account,
+                batch,
+                setting,
+                at,
+            };
             accepted += u64::from(posting.post(&event.fact));
         }
         self.accounts.insert(batch.device.clone(), account);
@@ -151,7 +166,12 @@ impl Posting<'_> {
 
     fn record(&mut self, fact: &Fact) -> bool {
         match fact {
-            Fact::Standing { position, refusal, running, agent } => {
+            Fact::Standing {
+                position,
+                refusal,
+                running,
+                agent,
+            } => {
                 let pins = Vec::from_iter(running.iter().filter_map(|run| self.ran(run, 0)));
                 let mut standing = Standing {
                     refusal: refusal.clone().unwrap_or_default(),
@@ -175,28 +195,61 @@ impl Posting<'_> {
                 self.count_of_server("stop", run.server.as_str(), cause.name(), 1);
                 self.ran(run, 0).is_some()
             }
-            Fact::Call { server, tool, decision, count } => {
+            Fact::Call {
+                server,
+                tool,
+                decision,
+                count,
+            } => {
                 let name = server.parse::<ServerName>().ok();
                 let entry = name.and_then(|name| self.setting.policy.servers.get(&name));
                 let is_listed = entry.is_some_and(|entry| entry.tools.contains_key(tool));
-                let (cost, count) = ((!is_listed).then_some(server.len() + tool.len()), u64::from(*count));
+                let (cost, count) = (
+                    (!is_listed).then_some(server.len() + tool.len()),
+                    u64::from(*count),
+                );
                 self.count_of_server("call", server, decision.name(), count);
                 self.enter(server, (kind_of(*decision), tool.clone()), count, cost)
             }
-            Fact::Guard { guard, tool, decision, .. } => {
-                let is_known = self.setting.policy.guards.iter().any(|it| it.name == *guard);
-                self.count("guard", if is_known { guard } else { "" }, decision.name(), 1);
+            Fact::Guard {
+                guard,
+                tool,
+                decision,
+                ..
+            } => {
+                let is_known = self
+                    .setting
+                    .policy
+                    .guards
+                    .iter()
+                    .any(|it| it.name == *guard);
+                self.count(
+                    "guard",
+                    if is_known { guard } else { "" },
+                    decision.name(),
+                    1,
+                );
                 let cost = Some(guard.len() + tool.len());
-                self.enter(&of_guard(guard), (kind_of(*decision), tool.clone()), 1, cost)
+                self.enter(
+                    &of_guard(guard),
+                    (kind_of(*decision), tool.clone()),
+                    1,
+                    cost,
+                )
             }
-            Fact::Drift { server, tool, withheld } => {
+            Fact::Drift {
+                server,
+                tool,
+                withheld,
+            } => {
                 let seen = Sighting {
                     name: tool.clone().unwrap_or_default(),
                     verdict: "definition".to_owned(),
                     server: Some(server.clone()),
                     ..Sighting::default()
                 };
-                self.sight(if *withheld { "withheld" } else { "changed" }, &seen).is_some()
+                self.sight(if *withheld { "withheld" } else { "changed" }, &seen)
+                    .is_some()
             }
             Fact::Stray { seen, stopped } => {
                 let how = if *stopped { "stopped" } else { "running" };
@@ -221,7 +274,10 @@ impl Posting<'_> {
         let is_current = new.epoch > 0 && new.revision == self.setting.revision;
         let counted = [
             ("reporting", advance(&mut state.reporting_on, today)),
-            ("current", is_current && advance(&mut state.current_on, today)),
+            (
+                "current",
+                is_current && advance(&mut state.current_on, today),
+            ),
         ];
         (new.began_at, new.last_at) = (self.at, self.at);
         if let Some(old) = state.standing.take() {
@@ -246,17 +302,38 @@ impl Posting<'_> {
     fn ran(&mut self, run: &Run, launches: u64) -> Option<String> {
         let body = json!(run).to_string();
         let (id, day) = (short_hash(&body), self.at / DAY);
-        let is_kept = self.enter(run.server.as_str(), (Kind::Pin, id.clone()), launches, Some(body.len()));
+        let is_kept = self.enter(
+            run.server.as_str(),
+            (Kind::Pin, id.clone()),
+            launches,
+            Some(body.len()),
+        );
         if is_kept {
-            advance(&mut self.books.pins.entry(id.clone()).or_insert((day, body)).0, day);
+            advance(
+                &mut self.books.pins.entry(id.clone()).or_insert((day, body)).0,
+                day,
+            );
         }
         is_kept.then_some(id)
     }
 
     /// `cost` is the bytes of a name that the device chose. Those of the policy are never crowded out.
-    fn enter(&mut self, server: &str, line: (Kind, String), count: u64, cost: Option<usize>) -> bool {
-        let key = (server.to_owned(), self.at / BLOCK, self.batch.device.clone());
-        let (ledger, quota) = (self.books.ledgers.entry(key).or_default(), &mut self.account.state.quota);
+    fn enter(
+        &mut self,
+        server: &str,
+        line: (Kind, String),
+        count: u64,
+        cost: Option<usize>,
+    ) -> bool {
+        let key = (
+            server.to_owned(),
+            self.at / BLOCK,
+            self.batch.device.clone(),
+        );
+        let (ledger, quota) = (
+            self.books.ledgers.entry(key).or_default(),
+            &mut self.account.state.quota,
+        );
         let fits = ledger.has(&line) || cost.is_none_or(|bytes| quota.take_name(bytes));
         if fits {
             ledger.add(line, self.at, count);
@@ -284,27 +361,50 @@ impl Posting<'_> {
         let body = json!(seen).to_string();
         let (id, at) = (short_hash(&format!("{how} {body}")), self.at);
         let last_at = (how != "configured").then_some(at);
-        let mut alike = self.account.sightings.range_mut((id.clone(), 0)..=(id.clone(), u64::MAX));
+        let mut alike = self
+            .account
+            .sightings
+            .range_mut((id.clone(), 0)..=(id.clone(), u64::MAX));
         let goes_on = alike.find(|(_, row)| match row.last_at {
             Some(earlier) => last_at.is_some() && earlier + STILL_THERE >= at,
             None => true,
         });
         match goes_on {
-            Some((_, row)) if row.last_at < last_at => (row.last_at, row.is_changed) = (last_at, true),
+            Some((_, row)) if row.last_at < last_at => {
+                (row.last_at, row.is_changed) = (last_at, true)
+            }
             Some(_) => {}
             None => {
-                self.account.state.quota.take_name(body.len()).then_some(())?;
+                self.account
+                    .state
+                    .quota
+                    .take_name(body.len())
+                    .then_some(())?;
                 let (how, verdict) = (how.to_owned(), seen.verdict.clone());
-                let row = Sighted { last_at, how, verdict, body, is_changed: true };
+                let row = Sighted {
+                    last_at,
+                    how,
+                    verdict,
+                    body,
+                    is_changed: true,
+                };
                 self.account.sightings.insert((id.clone(), at), row);
             }
         }
         Some(id)
     }
 
-    fn count_of_server(&mut self, kind: &'static str, server: &str, outcome: &'static str, count: u64) {
+    fn count_of_server(
+        &mut self,
+        kind: &'static str,
+        server: &str,
+        outcome: &'static str,
+        count: u64,
+    ) {
         let servers = &self.setting.policy.servers;
-        let is_known = server.parse().is_ok_and(|name: ServerName| servers.contains_key(&name));
+        let is_known = server
+            .parse()
+            .is_ok_and(|name: ServerName| servers.contains_key(&name));
         self.count(kind, if is_known { server } else { "" }, outcome, count);
     }
 

@@ -47,7 +47,10 @@ pub struct Line<'a> {
 impl Ledger {
     pub fn read(block: u64, days: &str) -> Self {
         let lines = Line::all(block, days);
-        Self((lines.map(|line| ((line.kind, line.name.to_owned()), line.cells().collect()))).collect())
+        Self(
+            (lines.map(|line| ((line.kind, line.name.to_owned()), line.cells().collect())))
+                .collect(),
+        )
     }
 
     pub fn has(&self, key: &(Kind, String)) -> bool {
@@ -92,7 +95,12 @@ impl<'a> Line<'a> {
                 _ => return None,
             };
             let (name, cells) = line[1..].split_once('\t')?;
-            Some(Self { kind, name, block, cells })
+            Some(Self {
+                kind,
+                name,
+                block,
+                cells,
+            })
         })
     }
 
@@ -117,22 +125,29 @@ impl<'a> Line<'a> {
 
     fn cells(&self) -> impl Iterator<Item = Activity> {
         let start = self.block * BLOCK;
-        self.cells.as_bytes().split(|&byte| byte == b';').map(move |cell| {
-            let (mut fields, mut place) = ([0_u64; 4], 0);
-            for &byte in cell {
-                match char::from(byte).to_digit(16) {
-                    Some(digit) => fields[place] = fields[place] << 4 | u64::from(digit),
-                    None => place = (place + 1).min(3),
+        self.cells
+            .as_bytes()
+            .split(|&byte| byte == b';')
+            .map(move |cell| {
+                let (mut fields, mut place) = ([0_u64; 4], 0);
+                for &byte in cell {
+                    match char::from(byte).to_digit(16) {
+                        Some(digit) => fields[place] = fields[place] << 4 | u64::from(digit),
+                        None => place = (place + 1).min(3),
+                    }
                 }
-            }
-            let [first, last, count, days] = fields;
-            Activity {
-                first: start + first,
-                last: start + last,
-                count,
-                days: if days == 0 { day_bit(first) } else { days as u32 },
-            }
-        })
+                let [first, last, count, days] = fields;
+                Activity {
+                    first: start + first,
+                    last: start + last,
+                    count,
+                    days: if days == 0 {
+                        day_bit(first)
+                    } else {
+                        days as u32
+                    },
+                }
+            })
     }
 }
 
@@ -159,7 +174,11 @@ fn write_line(text: &mut String, (kind, name): &(Kind, String), cells: &[Activit
     });
     text.push_str(name);
     for (place, cell) in cells.iter().enumerate() {
-        let (mark, first, last) = (if place == 0 { '\t' } else { ';' }, cell.first % BLOCK, cell.last % BLOCK);
+        let (mark, first, last) = (
+            if place == 0 { '\t' } else { ';' },
+            cell.first % BLOCK,
+            cell.last % BLOCK,
+        );
         let _ = write!(text, "{mark}{first:x},{last:x},{:x}", cell.count);
         if !cell.days.is_power_of_two() {
             let _ = write!(text, ",{:x}", cell.days);
@@ -175,7 +194,13 @@ mod tests {
     #[test]
     fn both_texts_answer_every_run_of_days_as_the_calls_themselves_would() {
         let (block, start) = (650, 650 * BLOCK);
-        let calls = [(31, 86_399, 4), (0, 0, 1), (5, 70, 2), (5, 9, 3), (17, 500, 300)];
+        let calls = [
+            (31, 86_399, 4),
+            (0, 0, 1),
+            (5, 70, 2),
+            (5, 9, 3),
+            (17, 500, 300),
+        ];
         let calls = calls.map(|(day, second, count)| (start + day * DAY + second, count));
         let mut days = String::new();
         let mut totals = String::new();
@@ -190,10 +215,23 @@ mod tests {
             let inside = calls.iter().filter(|(time, _)| window.meets(*time, *time));
             let count = inside.clone().map(|(_, count)| *count).reduce(|a, b| a + b);
             let expected = count.zip(inside.map(|(time, _)| *time).max());
-            let read = |text| Line::all(block, text).next().unwrap().within(window, u32::MAX);
-            assert_eq!(read(&days).map(|it| (it.count, it.last)), expected, "{from} to {to}");
+            let read = |text| {
+                Line::all(block, text)
+                    .next()
+                    .unwrap()
+                    .within(window, u32::MAX)
+            };
+            assert_eq!(
+                read(&days).map(|it| (it.count, it.last)),
+                expected,
+                "{from} to {to}"
+            );
             let last_day = expected.map(|(_, last)| last / DAY);
-            assert_eq!(read(&totals).map(|it| it.last / DAY), last_day, "{from} to {to}");
+            assert_eq!(
+                read(&totals).map(|it| it.last / DAY),
+                last_day,
+                "{from} to {to}"
+            );
         }
     }
 }

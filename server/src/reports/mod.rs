@@ -76,8 +76,18 @@ impl Intake {
     pub fn start(store: Store, distributor: Arc<Distributor>, retention: Span) -> Self {
         let (queue, waiting) = mpsc::channel(MOST_WAITING);
         tokio::spawn(keep_pruning(store.clone(), retention));
-        tokio::spawn(Clerk { store, distributor, retention }.work(waiting));
-        Self { queue, waiting: Counts::default() }
+        tokio::spawn(
+            Clerk {
+                store,
+                distributor,
+                retention,
+            }
+            .work(waiting),
+        );
+        Self {
+            queue,
+            waiting: Counts::default(),
+        }
     }
 
     /// Answers how many events were counted, once they are committed.
@@ -85,7 +95,11 @@ impl Intake {
         let _place = Place::take(&self.waiting, device).ok_or(IntakeError::Busy)?;
         let (receipt, answer) = oneshot::channel();
         let batch = Batch::new(device, report, clock::now());
-        let queued = self.queue.try_send(Waiting { batch, receipt, _place });
+        let queued = self.queue.try_send(Waiting {
+            batch,
+            receipt,
+            _place,
+        });
         queued.map_err(|_| IntakeError::Busy)?;
         let outcome = answer.await.map_err(|_| IntakeError::Busy)?;
         outcome.map_err(|cause| IntakeError::Store(StoreError::Unavailable(cause)))
@@ -118,7 +132,12 @@ impl Clerk {
         while let Some(first) = queue.recv().await {
             let (mut batches, mut receipts, mut events) = (Vec::new(), Vec::new(), 0);
             let mut next = Some(first);
-            while let Some(Waiting { batch, receipt, _place }) = next {
+            while let Some(Waiting {
+                batch,
+                receipt,
+                _place,
+            }) = next
+            {
                 events += batch.events.len();
                 batches.push(batch);
                 receipts.push((receipt, _place));
@@ -137,7 +156,12 @@ impl Clerk {
     async fn commit(&self, batches: Vec<Batch>) -> Result<Vec<u64>> {
         let snapshot = self.distributor.latest().await?;
         let devices = BTreeSet::from_iter(batches.iter().map(|batch| batch.device.as_str()));
-        let is_sighting = |fact: &Fact| matches!(fact, Fact::Drift { .. } | Fact::Stray { .. } | Fact::Inventory { .. });
+        let is_sighting = |fact: &Fact| {
+            matches!(
+                fact,
+                Fact::Drift { .. } | Fact::Stray { .. } | Fact::Inventory { .. }
+            )
+        };
         let mut sighting = BTreeSet::new();
         let mut earliest = u64::MAX;
         for batch in &batches {
@@ -149,13 +173,20 @@ impl Clerk {
 
         let (mut filing, mut books) = (self.store.filing().await?, Books::default());
         filing.read_accounts(&mut books, devices).await?;
-        filing.read_sightings(&mut books, sighting, earliest.saturating_sub(STILL_THERE)).await?;
-        let ledgers = BTreeSet::from_iter(batches.iter().flat_map(|batch| books.ledgers_for(batch)));
+        filing
+            .read_sightings(&mut books, sighting, earliest.saturating_sub(STILL_THERE))
+            .await?;
+        let ledgers =
+            BTreeSet::from_iter(batches.iter().flat_map(|batch| books.ledgers_for(batch)));
         filing.read_ledgers(&mut books, ledgers).await?;
         let kept_since = clock::now().saturating_sub(self.retention.seconds());
         let (accepted, rows) = blocking(move || {
             let (policy, revision) = (&snapshot.policy, snapshot.head.revision);
-            let setting = Setting { policy, revision, kept_since };
+            let setting = Setting {
+                policy,
+                revision,
+                kept_since,
+            };
             let accepted = Vec::from_iter(batches.iter().map(|batch| books.post(batch, &setting)));
             (accepted, books.into())
         })

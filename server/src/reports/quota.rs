@@ -50,7 +50,11 @@ impl Quota {
     }
 
     pub fn take_name(&mut self, bytes: usize) -> bool {
-        take(&mut self.names, (1 + bytes / NAME_BYTES) as u64, NAMES_A_BLOCK)
+        take(
+            &mut self.names,
+            (1 + bytes / NAME_BYTES) as u64,
+            NAMES_A_BLOCK,
+        )
     }
 }
 

@@ -1,7 +1,7 @@
 //! The fleet as it stood at one moment: the revision in force, and who was in which group and audience.
 
 use std::{
-    collections::{BTreeMap, HashMap, HashSet},
+    collections::{BTreeMap, HashMap},
     sync::Arc,
 };
 
@@ -138,7 +138,12 @@ impl Fleet {
 
     /// How many people these devices belong to.
     pub fn people<'a>(members: impl IntoIterator<Item = &'a Member>) -> usize {
-        HashSet::<usize>::from_iter(members.into_iter().map(|member| member.person)).len()
+        let mut is_counted = Vec::new();
+        let people = members.into_iter().filter(|member| {
+            is_counted.resize(is_counted.len().max(member.person + 1), false);
+            !std::mem::replace(&mut is_counted[member.person], true)
+        });
+        people.count()
     }
 
     fn new(

@@ -9,13 +9,15 @@ mod filter;
 mod fleet;
 mod moment;
 mod package;
+mod revocation;
 pub mod shadow;
 mod table;
 pub mod unused;
+mod usage;
 pub mod who;
 
 use std::{
-    collections::HashMap,
+    collections::{HashMap, HashSet},
     sync::{Arc, Mutex, PoisonError},
 };
 
@@ -27,6 +29,7 @@ pub use fleet::{Fleet, Member};
 pub use moment::{DAY, Window};
 pub use package::Package;
 pub use table::{Table, column, count, time};
+pub use usage::ToolUses;
 
 use crate::{
     clock,
@@ -99,7 +102,7 @@ impl Reviewer {
                 .unwrap_or_else(PoisonError::into_inner)
         };
         let (mut found, mut missing) = (HashMap::new(), Vec::new());
-        for digest in locks {
+        for digest in HashSet::<Digest>::from_iter(locks) {
             let known = current.get(&digest).cloned();
             match known.or_else(|| past().get(&digest).cloned()) {
                 Some(contents) => drop(found.insert(digest, contents)),

@@ -152,11 +152,18 @@ impl Engine {
         self.begin(pool, POSTGRES_LOCK).await
     }
 
-    pub(super) async fn begin_filing(self, pool: &AnyPool) -> sqlx::Result<Transaction<'static, Any>> {
+    pub(super) async fn begin_filing(
+        self,
+        pool: &AnyPool,
+    ) -> sqlx::Result<Transaction<'static, Any>> {
         self.begin(pool, POSTGRES_FILING).await
     }
 
-    async fn begin(self, pool: &AnyPool, lock: &'static str) -> sqlx::Result<Transaction<'static, Any>> {
+    async fn begin(
+        self,
+        pool: &AnyPool,
+        lock: &'static str,
+    ) -> sqlx::Result<Transaction<'static, Any>> {
         match self {
             Self::Sqlite => pool.begin_with("BEGIN IMMEDIATE").await,
             Self::Postgres => {

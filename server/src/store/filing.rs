@@ -5,17 +5,16 @@ use std::collections::BTreeSet;
 use sqlx::{
     Any, AssertSqlSafe, FromRow, Transaction,
     any::{AnyArguments, AnyRow},
-    query, query_as, query_scalar,
+    query,
     query::QueryAs,
+    query_as, query_scalar,
 };
 use tokio::sync::OwnedMutexGuard;
 
 use super::{Cell, Result, Store, connect::Engine, from_json, listed, patiently, signed, to_json};
-use crate::{
-    reports::{
-        books::{Account, Books, LedgerKey, Sighted},
-        ledger::Ledger,
-    },
+use crate::reports::{
+    books::{Account, Books, LedgerKey, Sighted},
+    ledger::Ledger,
 };
 
 /// Rows in one statement. SQLite's cost for named parameters grows with their square.
@@ -68,7 +67,11 @@ const PRUNINGS: [(&str, &str, &str); 6] = [
     ("ledgers", "device_id", "last_at < $1"),
     ("standings", "device_id", "last_at < $1"),
     ("sightings", "device_id", "last_at < $1"),
-    ("reporters", "device_id", "heard_at < $1 AND NOT EXISTS (SELECT 1 FROM devices WHERE id = device_id)"),
+    (
+        "reporters",
+        "device_id",
+        "heard_at < $1 AND NOT EXISTS (SELECT 1 FROM devices WHERE id = device_id)",
+    ),
     ("daily_counts", "name", "(day + 1) * 86400 <= $1"),
     // A ledger that names a pin is kept until its whole block is old.
     ("pins", "id", "(last_day + 33) * 86400 <= $1"),
@@ -86,11 +89,24 @@ impl Store {
 
     /// Removes what is wholly from before `kept_since`. The search holds no lock.
     pub async fn prune_reports(&self, kept_since: u64) -> Result<()> {
-        let orphaned = "last_at IS NULL AND NOT EXISTS (SELECT 1 FROM devices WHERE devices.id = device_id)";
+        let orphaned =
+            "last_at IS NULL AND NOT EXISTS (SELECT 1 FROM devices WHERE devices.id = device_id)";
         let closing = "UPDATE sightings SET last_at = COALESCE(
             (SELECT heard_at FROM reporters WHERE reporters.device_id = sightings.device_id), $1)";
-        let closing = (closing.to_owned(), "sightings", "device_id", format!("{orphaned} AND $1 >= 0"));
-        let removals = PRUNINGS.map(|(table, key, is_old)| (format!("DELETE FROM {table}"), table, key, is_old.to_owned()));
+        let closing = (
+            closing.to_owned(),
+            "sightings",
+            "device_id",
+            format!("{orphaned} AND $1 >= 0"),
+        );
+        let removals = PRUNINGS.map(|(table, key, is_old)| {
+            (
+                format!("DELETE FROM {table}"),
+                table,
+                key,
+                is_old.to_owned(),
+            )
+        });
         for (change, table, key, condition) in [closing].into_iter().chain(removals) {
             let search = format!("SELECT DISTINCT {key} FROM {table} WHERE {condition}");
             let search = query_scalar(AssertSqlSafe(search)).bind(signed(kept_since));
@@ -114,7 +130,11 @@ impl Store {
 
 impl Filing {
     /// A device that has been deleted gets none.
-    pub async fn read_accounts(&mut self, books: &mut Books, devices: BTreeSet<&str>) -> Result<()> {
+    pub async fn read_accounts(
+        &mut self,
+        books: &mut Books,
+        devices: BTreeSet<&str>,
+    ) -> Result<()> {
         type Row = (String, i64, i64, i64, i64, String);
         let head = "SELECT id, enrolled_at, COALESCE(heard_at, 0), COALESCE(dropped, 0),
                            COALESCE(dropped_at, 0), COALESCE(state, '{}') FROM (";
@@ -135,38 +155,70 @@ impl Filing {
     }
 
     /// Those that had not ended by `since`.
-    pub async fn read_sightings(&mut self, books: &mut Books, devices: BTreeSet<&str>, since: u64) -> Result<()> {
+    pub async fn read_sightings(
+        &mut self,
+        books: &mut Books,
+        devices: BTreeSet<&str>,
+        since: u64,
+    ) -> Result<()> {
         type Row = (String, String, i64, Option<i64>, String, String, String);
         let head = "SELECT device_id, id, began_at, last_at, how, verdict, body FROM (";
         let tail = ") AS wanted CROSS JOIN sightings
                     WHERE device_id = column1 AND (last_at IS NULL OR last_at >= column2)";
-        let keys = devices.into_iter().map(|id| vec![text(id), number(since)]).collect();
-        for (device, id, began_at, last_at, how, verdict, body) in self.each::<Row>(head, keys, tail).await? {
+        let keys = devices
+            .into_iter()
+            .map(|id| vec![text(id), number(since)])
+            .collect();
+        for (device, id, began_at, last_at, how, verdict, body) in
+            self.each::<Row>(head, keys, tail).await?
+        {
             let last_at = last_at.map(i64::cast_unsigned);
-            let row = Sighted { last_at, how, verdict, body, is_changed: false };
+            let row = Sighted {
+                last_at,
+                how,
+                verdict,
+                body,
+                is_changed: false,
+            };
             if let Some(account) = books.accounts.get_mut(&device) {
-                account.sightings.insert((id, began_at.cast_unsigned()), row);
+                account
+                    .sightings
+                    .insert((id, began_at.cast_unsigned()), row);
             }
         }
         Ok(())
     }
 
-    pub async fn read_ledgers(&mut self, books: &mut Books, keys: BTreeSet<LedgerKey>) -> Result<()> {
+    pub async fn read_ledgers(
+        &mut self,
+        books: &mut Books,
+        keys: BTreeSet<LedgerKey>,
+    ) -> Result<()> {
         let head = "SELECT server, block, device_id, days FROM (";
         let tail = ") AS wanted CROSS JOIN ledgers
                     WHERE server = column1 AND block = column2 AND device_id = column3";
-        let cells = |(server, block, device): LedgerKey| vec![text(server), number(block), text(device)];
-        let rows = self.each::<(String, i64, String, String)>(head, keys.into_iter().map(cells).collect(), tail);
+        let cells =
+            |(server, block, device): LedgerKey| vec![text(server), number(block), text(device)];
+        let rows = self.each::<(String, i64, String, String)>(
+            head,
+            keys.into_iter().map(cells).collect(),
+            tail,
+        );
         for (server, block, device, days) in rows.await? {
             let block = block.cast_unsigned();
-            books.ledgers.insert((server, block, device), Ledger::read(block, &days));
+            books
+                .ledgers
+                .insert((server, block, device), Ledger::read(block, &days));
         }
         Ok(())
     }
 
     pub async fn commit(mut self, Rows(tables): Rows) -> Result<()> {
         for ((table, conflict), rows) in UPSERTS.into_iter().zip(tables) {
-            let (head, tail) = (format!("INSERT INTO {table} "), format!(" ON CONFLICT {conflict}"));
+            let (head, tail) = (
+                format!("INSERT INTO {table} "),
+                format!(" ON CONFLICT {conflict}"),
+            );
             self.each::<()>(&head, rows, &tail).await?;
         }
         Ok(self.transaction.commit().await?)
@@ -202,11 +254,24 @@ impl From<Books> for Rows {
             let latest = account.state.standing.filter(|_| account.has_new_standing);
             for it in account.earlier.into_iter().chain(latest) {
                 let mut row = vec![text(&device)];
-                row.extend([it.began_at, it.last_at, it.epoch, it.revision, it.generation].map(number));
+                row.extend(
+                    [
+                        it.began_at,
+                        it.last_at,
+                        it.epoch,
+                        it.revision,
+                        it.generation,
+                    ]
+                    .map(number),
+                );
                 row.extend([it.refusal, it.agent, it.running].map(text));
                 standings.push(row);
             }
-            for ((id, began_at), it) in account.sightings.into_iter().filter(|(_, it)| it.is_changed) {
+            for ((id, began_at), it) in account
+                .sightings
+                .into_iter()
+                .filter(|(_, it)| it.is_changed)
+            {
                 let mut row = vec![text(&device), text(id), number(began_at)];
                 row.push(it.last_at.map_or(Cell::Null, number));
                 row.extend([it.how, it.verdict, it.body].map(text));
@@ -216,21 +281,38 @@ impl From<Books> for Rows {
         for ((server, block, device), ledger) in books.ledgers {
             if let Some((whole, totals, days)) = ledger.written() {
                 let (first, last) = (number(whole.first), number(whole.last));
-                ledgers.push(vec![text(server), number(block), text(device), first, last, text(totals), text(days)]);
+                ledgers.push(vec![
+                    text(server),
+                    number(block),
+                    text(device),
+                    first,
+                    last,
+                    text(totals),
+                    text(days),
+                ]);
             }
         }
         for (id, (day, body)) in books.pins {
             pins.push(vec![text(id), number(day), text(body)]);
         }
         for ((day, kind, name, outcome), total) in books.counts {
-            counts.push(vec![number(day), text(kind), text(name), text(outcome), number(total)]);
+            counts.push(vec![
+                number(day),
+                text(kind),
+                text(name),
+                text(outcome),
+                number(total),
+            ]);
         }
         rows
     }
 }
 
 /// Only integers are ever null here.
-fn bind<Row>(statement: QueryAs<'_, Any, Row, AnyArguments>, cell: Cell) -> QueryAs<'_, Any, Row, AnyArguments> {
+fn bind<Row>(
+    statement: QueryAs<'_, Any, Row, AnyArguments>,
+    cell: Cell,
+) -> QueryAs<'_, Any, Row, AnyArguments> {
     match cell {
         Cell::Integer(number) => statement.bind(number),
         Cell::Text(text) => statement.bind(text),

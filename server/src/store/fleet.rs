@@ -105,7 +105,11 @@ impl Store {
             "SELECT kind, name, created_at FROM entries JOIN revisions ON revision = added_in
              WHERE added_in <= $1 AND (removed_in IS NULL OR removed_in > $1)",
         );
-        let rows: Vec<(String, String, i64)> = in_bulk(read.bind(signed(revision)).fetch_all(&self.pool)).await?;
-        Ok(rows.into_iter().map(|(kind, name, at)| ((kind, name), at.cast_unsigned())).collect())
+        let rows: Vec<(String, String, i64)> =
+            in_bulk(read.bind(signed(revision)).fetch_all(&self.pool)).await?;
+        Ok(rows
+            .into_iter()
+            .map(|(kind, name, at)| ((kind, name), at.cast_unsigned()))
+            .collect())
     }
 }

@@ -17,7 +17,7 @@ use crate::{
     tasks::blocking,
 };
 
-/// Which ledgers to read. The answer may hold more than was asked for.
+/// Which ledgers to read. The answer may hold more devices and tools than were asked for.
 #[derive(Clone, Copy)]
 pub struct Selection<'a> {
     pub window: Window,
@@ -84,7 +84,10 @@ pub struct DailyCount {
 impl Store {
     pub async fn sheets(&self, selection: Selection<'_>) -> Result<Vec<Sheet>> {
         let (mut narrowing, mut names) = (String::new(), Vec::new());
-        for (column, wanted) in [("server", selection.servers), ("device_id", selection.devices)] {
+        for (column, wanted) in [
+            ("server", selection.servers),
+            ("device_id", selection.devices),
+        ] {
             match wanted {
                 Some([]) => return Ok(Vec::new()),
                 Some(wanted) if wanted.len() <= BATCH => {
@@ -111,18 +114,32 @@ impl Store {
         );
         let Window { since, at } = selection.window;
         let bounds = [since, at, since / BLOCK, at / BLOCK].map(signed);
-        let read = bounds.into_iter().fold(query_as(AssertSqlSafe(sql)), |read, it| read.bind(it));
+        let read = bounds
+            .into_iter()
+            .fold(query_as(AssertSqlSafe(sql)), |read, it| read.bind(it));
         let read = names.into_iter().fold(read, |read, name| read.bind(name));
         let rows: Vec<(String, i64, String)> = in_bulk(read.fetch_all(&self.pool)).await?;
-        let sheet = |(server, block, text): (_, i64, _)| Sheet { server, block: block.cast_unsigned(), text };
-        Ok(rows.into_iter().map(sheet).collect())
+        let sheet = |(server, block, text): (_, i64, _)| Sheet {
+            server,
+            block: block.cast_unsigned(),
+            text,
+        };
+        let is_wanted = |sheet: &Sheet| {
+            selection
+                .servers
+                .is_none_or(|it| it.contains(&&*sheet.server))
+        };
+        Ok(rows.into_iter().map(sheet).filter(is_wanted).collect())
     }
 
     /// The pins that have run since then, by id.
     pub async fn pins(&self, since: u64) -> Result<HashMap<String, Run>> {
-        let read = query_as("SELECT id, body FROM pins WHERE last_day >= $1").bind(signed(since / DAY));
+        let read =
+            query_as("SELECT id, body FROM pins WHERE last_day >= $1").bind(signed(since / DAY));
         let rows: Vec<(String, String)> = in_bulk(read.fetch_all(&self.pool)).await?;
-        rows.into_iter().map(|(id, body)| Ok((id, from_json(&body)?))).collect()
+        rows.into_iter()
+            .map(|(id, body)| Ok((id, from_json(&body)?)))
+            .collect()
     }
 
     /// By device.
@@ -140,7 +157,11 @@ impl Store {
     }
 
     /// What was there at any time in `window`, of those with one of `verdicts`.
-    pub async fn seen(&self, window: Window, verdicts: &'static [&'static str]) -> Result<Vec<Seen>> {
+    pub async fn seen(
+        &self,
+        window: Window,
+        verdicts: &'static [&'static str],
+    ) -> Result<Vec<Seen>> {
         let verdicts = listed(verdicts.len(), |place| format!("'{}'", verdicts[place]));
         let read = query_as(AssertSqlSafe(format!(
             "SELECT MIN(how), MIN(body), string_agg(device_id || ' ' || began_at || ' ' || COALESCE(last_at, -1), ',')
@@ -150,18 +171,30 @@ impl Store {
         )));
         let read = read.bind(signed(window.since)).bind(signed(window.at));
         let rows: Vec<(String, String, String)> = in_bulk(read.fetch_all(&self.pool)).await?;
-        let seen = |(how, body, places): (_, String, _)| Ok(Seen { sighting: from_json(&body)?, how, places });
+        let seen = |(how, body, places): (_, String, _)| {
+            Ok(Seen {
+                sighting: from_json(&body)?,
+                how,
+                places,
+            })
+        };
         blocking(move || rows.into_iter().map(seen).collect()).await
     }
 
     /// Oldest first. With `name`, only that server's or guard's.
-    pub async fn daily_counts(&self, window: Window, name: Option<&str>) -> Result<Vec<DailyCount>> {
+    pub async fn daily_counts(
+        &self,
+        window: Window,
+        name: Option<&str>,
+    ) -> Result<Vec<DailyCount>> {
         let read = query_as(
             "SELECT day, kind, outcome, CAST(SUM(total) AS BIGINT) FROM daily_counts
              WHERE day BETWEEN $1 AND $2 AND ($3 = '' OR name = $3)
              GROUP BY day, kind, outcome ORDER BY day",
         );
-        let read = read.bind(signed(window.since / DAY)).bind(signed(window.at / DAY));
+        let read = read
+            .bind(signed(window.since / DAY))
+            .bind(signed(window.at / DAY));
         let read = read.bind(name.unwrap_or_default());
         let rows: Vec<(i64, String, String, i64)> = in_bulk(read.fetch_all(&self.pool)).await?;
         let count = |(day, kind, outcome, total): (i64, _, _, i64)| DailyCount {
@@ -177,14 +210,23 @@ impl Store {
 impl Selection<'_> {
     /// Every ledger that meets `window`.
     pub fn all(window: Window, grain: Grain) -> Self {
-        Self { window, servers: None, devices: None, tool: None, grain }
+        Self {
+            window,
+            servers: None,
+            devices: None,
+            tool: None,
+            grain,
+        }
     }
 }
 
 impl Sheet {
     /// Each device, with its lines.
     pub fn ledgers(&self) -> impl Iterator<Item = (&str, impl Iterator<Item = Line<'_>>)> {
-        let ledgers = self.text.split('\u{1e}').filter_map(|ledger| ledger.split_once('\n'));
+        let ledgers = self
+            .text
+            .split('\u{1e}')
+            .filter_map(|ledger| ledger.split_once('\n'));
         ledgers.map(|(device, lines)| (device, Line::all(self.block, lines)))
     }
 }
