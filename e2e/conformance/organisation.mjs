@@ -32,7 +32,7 @@ export async function approve(entry, variables = {}) {
   const name = `s${randomUUID().slice(0, 8)}`;
   await admin("PUT", `/v1/servers/${name}`, entry);
   const { invite } = await admin("POST", "/v1/invites", {});
-  const env = { PATH: process.env.PATH, HOME: scratch(name), ...variables };
+  const env = { PATH: process.env.PATH, HOME: scratch(name), ROSTER_SYSTEM_ROOT: scratch("system"), ...variables };
   mkdirSync(env.HOME);
   await promisify(execFile)(roster, ["enroll", invite], { env });
   return { name, env };

@@ -46,7 +46,7 @@ CREATE TABLE ledgers (
 CREATE INDEX ledgers_by_device ON ledgers (device_id, block);
 
 -- Each stretch in which a device had something that no shim governs. `how` is `configured`, `running`, `stopped`,
--- `withheld` or `changed`, and `body` is JSON. `last_at` is null while an entry is still configured.
+-- `rewritten`, `withheld` or `changed`, and `body` is JSON. `last_at` is null while an entry is still configured.
 CREATE TABLE sightings (
     device_id TEXT NOT NULL,
     id        TEXT NOT NULL,

@@ -107,6 +107,11 @@ pub enum Fact {
         /// Whether the watcher stopped it.
         stopped: bool,
     },
+    /// The watcher took an entry that the policy does not allow out of service, or put the shim in its place.
+    Rewrite {
+        /// What it was.
+        seen: Sighting,
+    },
     /// Every configured server that is switched on. Sent when it changes, it replaces the one before.
     Inventory {
         /// The entries.
@@ -158,7 +163,8 @@ pub struct Sighting {
     pub identifier: Option<String>,
     /// The version, if it is exact.
     pub version: Option<String>,
-    /// `governed`, `approved`, `drifted`, `unapproved`, `blocked` or `development`.
+    /// `governed`, `approved`, `drifted`, `unapproved`, `blocked` or `development`; or `suspected`,
+    /// for a process whose name is only like a server's.
     pub verdict: String,
     /// The server of the policy that it is, or is nearest to.
     pub server: Option<ServerName>,

@@ -64,7 +64,9 @@ fn server(fact: &Fact) -> Option<&str> {
         Fact::Launch { run, .. } | Fact::Stop { run, .. } => Some(run.server.as_str()),
         Fact::Call { server, .. } => Some(server),
         Fact::Drift { server, .. } => Some(server.as_str()),
-        Fact::Stray { seen, .. } => seen.server.as_ref().map(|name| name.as_str()),
+        Fact::Stray { seen, .. } | Fact::Rewrite { seen } => {
+            seen.server.as_ref().map(|name| name.as_str())
+        }
         _ => None,
     }
 }
@@ -122,6 +124,7 @@ fn words(fact: &Fact) -> String {
             if *stopped { "stopped" } else { "running" },
             sighted(seen)
         ),
+        Fact::Rewrite { seen } => format!("rewrote the entry of {}", sighted(seen)),
         Fact::Inventory { entries, .. } if entries.is_empty() => {
             "configured: no servers".to_owned()
         }

@@ -101,7 +101,7 @@ pub async fn report(home: &Home, replica: &Replica, console: Console) {
     let failure = replica.standing().journal.failure.as_ref();
     if failure.is_none_or(|failure| failure.refused)
         && let Err(error) =
-            reports::deliver(home, replica.standing(), reports::Survey::Thorough).await
+            reports::deliver(home, replica.standing(), &reports::Survey::Thorough).await
     {
         console.warn(&error);
     }

@@ -72,6 +72,10 @@ fn once(home: &Home, console: Console) -> Result<()> {
         None => standing.current(now)?,
     };
     let events = Watcher::new(home)?.once(policy)?;
+    block_on(async {
+        super::sync::report(home, &replica, console).await;
+        Ok(())
+    })?;
     let lines: Vec<_> = events.iter().map(Event::to_string).collect();
     console.print(
         &json!({"events": Value::from_iter(events.iter().map(Event::data))}),

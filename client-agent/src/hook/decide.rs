@@ -2,12 +2,13 @@
 
 use std::path::{Path, PathBuf};
 
-use mcp_roster_policy::{Guard, GuardDecision, Mode};
+use mcp_roster_policy::{Guard, GuardDecision, Mode, report::Fact};
 
 use super::{
     deed,
     dialect::{Dialect, Event},
     guards::{Fit, Subject},
+    minutes::Minutes,
     payload::Call,
     servers::{self, Known},
 };
@@ -46,6 +47,8 @@ pub struct Outcome {
     /// For the host's log.
     pub reports: Vec<String>,
     pub checks: Vec<Check>,
+    /// For the registry.
+    pub facts: Vec<Fact>,
 }
 
 /// An `after` check that is due.
@@ -58,6 +61,15 @@ pub struct Check {
 
 /// It fails only where there is no policy to go by.
 pub fn decide(event: Event, call: &Call, scene: &Scene<'_>) -> Result<Outcome> {
+    let mut minutes = Minutes::default();
+    let mut outcome = weigh(event, call, scene, &mut minutes)?;
+    if event == Event::PreTool {
+        outcome.facts = minutes.facts(call, scene.dialect, &outcome);
+    }
+    Ok(outcome)
+}
+
+fn weigh(event: Event, call: &Call, scene: &Scene<'_>, minutes: &mut Minutes) -> Result<Outcome> {
     // Guards outlive the lease: with the registry down, they must neither lapse nor stop all work.
     let policy = match &scene.standing.policy {
         Some(policy) => policy,
@@ -75,6 +87,9 @@ pub fn decide(event: Event, call: &Call, scene: &Scene<'_>) -> Result<Outcome> {
     let ruling = servers::judge(call, policy, scene);
     let deeds = deed::deeds(call, ruling.is_some(), scene.folder);
     if let Some(ruling) = ruling {
+        minutes.objection = ruling.objection.as_ref().map(Into::into);
+        minutes.needs_consent = ruling.question.is_some();
+        minutes.target = ruling.target;
         names.extend(ruling.names);
         match ruling.objection.filter(|_| is_before) {
             Some(objection) if objection.holds_in_audit => {
@@ -99,6 +114,11 @@ pub fn decide(event: Event, call: &Call, scene: &Scene<'_>) -> Result<Outcome> {
             Fit::Yes(folder) => (Some(folder), String::new()),
             Fit::Doubt(why) => (None, format!(" ({why})")),
         };
+        minutes.guards.extend(
+            guard
+                .decision
+                .map(|decision| (guard.name.clone(), decision)),
+        );
         let said = |verb: &str| {
             let message = guard.message.as_ref().map(|text| format!(": {text}"));
             let (name, message) = (&guard.name, message.unwrap_or_default());

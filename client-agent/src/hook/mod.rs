@@ -12,6 +12,7 @@ mod deed;
 mod dialect;
 mod guards;
 pub mod install;
+mod minutes;
 mod names;
 mod payload;
 mod servers;
@@ -43,6 +44,7 @@ use crate::{
     clock,
     error::{Error, Result},
     home::Home,
+    reports,
     shim::ThisMachine,
     sync::Replica,
     text,
@@ -137,6 +139,10 @@ fn respond(installed_for: Dialect, event: Event) -> Result<Answer> {
         exists: &Path::exists,
     };
     let mut outcome = decide::decide(event, &call, &scene)?;
+    // A host that runs another's hooks beside its own asks twice.
+    if !outcome.facts.is_empty() && !(is_borrowed && has_own_hooks()) {
+        reports::record(&home, outcome.facts.drain(..));
+    }
     let deadline = Instant::now() + DEADLINE_FOR_CHECKS;
     let checks = outcome.checks.iter();
     outcome.failures = checks

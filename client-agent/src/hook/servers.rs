@@ -51,11 +51,23 @@ pub struct Ruling {
     pub names: Vec<String>,
     pub objection: Option<Objection>,
     pub question: Option<String>,
+    /// None for a request that is not a call of a server's tool.
+    pub target: Option<Target>,
+}
+
+/// Whose call it is, for reports.
+pub struct Target {
+    /// The policy's name for the server, or else the host's key after a word for its verdict.
+    pub server: String,
+    pub tool: String,
+    /// A shim or the router will see the call, and report it, unless the hook denies it.
+    pub is_relayed: bool,
 }
 
 pub struct Objection {
     pub error: Error,
     pub holds_in_audit: bool,
+    pub is_of_arguments: bool,
 }
 
 /// None for a tool of the host's own.
@@ -79,7 +91,14 @@ pub fn judge(call: &Call, policy: &VerifiedPolicy, scene: &Scene<'_>) -> Option<
     }
     if claimants.is_empty() || stranger.is_some() {
         let key = stranger.or(origin.key.as_ref());
-        return Some(Ruling::refusing(unknown(call, key), false));
+        return Some(Ruling {
+            target: Some(Target {
+                server: format!("unapproved:{}", key.map_or("", String::as_str)),
+                tool: origin.tool.as_ref().unwrap_or(&call.tool).clone(),
+                is_relayed: false,
+            }),
+            ..Ruling::refusing(unknown(call, key), false)
+        });
     }
 
     // One name can fit several servers, and any of them may get the call. A shim refuses for itself,
@@ -87,6 +106,12 @@ pub fn judge(call: &Call, policy: &VerifiedPolicy, scene: &Scene<'_>) -> Option<
     let (mut whole, mut shims_objection, mut is_granted) = (Ruling::default(), None, false);
     for (server, key) in claimants {
         let ruling = server.judge(key, call, origin, scene);
+        // In doubt a call is left to the shim, so that it is never counted twice.
+        let target = server.target(&ruling, call, origin);
+        let is_likelier = ruling.objection.is_none() && (!is_granted || target.is_relayed);
+        if !origin.is_for_resources && (whole.target.is_none() || is_likelier) {
+            whole.target = Some(target);
+        }
         whole.names.extend(ruling.names);
         whole.question = whole.question.or(ruling.question);
         match (ruling.objection, &server.runs) {
@@ -181,6 +206,23 @@ impl Known {
         ruling
     }
 
+    fn target(&self, ruling: &Ruling, call: &Call, origin: &Origin) -> Target {
+        let listed = ruling.names.first().and_then(|name| name.split_once('/'));
+        let named = origin.tool.as_ref().unwrap_or(&call.tool);
+        Target {
+            server: match &self.runs {
+                Runs::Shim(name) | Runs::Approved(name, _) | Runs::Connector(name) => {
+                    name.to_string()
+                }
+                Runs::Router => format!("router:{}", self.key),
+                Runs::InDevelopment => format!("development:{}", self.key),
+                Runs::Refused { .. } => format!("unapproved:{}", self.key),
+            },
+            tool: listed.map_or(named.as_str(), |(_, tool)| tool).to_owned(),
+            is_relayed: matches!(self.runs, Runs::Shim(_) | Runs::Router),
+        }
+    }
+
     fn refusal(&self, call: &Call, why: &str) -> Error {
         Error::refused(format_args!(
             "`{}` is refused for its server, `{}`: {why}",
@@ -197,6 +239,7 @@ impl Ruling {
             objection: Some(Objection {
                 error,
                 holds_in_audit,
+                is_of_arguments: false,
             }),
             ..Self::default()
         }
@@ -211,7 +254,7 @@ impl Ruling {
     /// The argument rules and `ask` of a server that has no shim to apply them.
     fn apply_rules(&mut self, grant: &Grant, tool: &str, call: &Call, scene: &Scene<'_>) {
         let (name, rule) = (&grant.name, &grant.server.tools[tool]);
-        if !rule.arguments.is_empty() {
+        if !rule.arguments.is_empty() && self.objection.is_none() {
             let local = matches!(
                 grant.server.launch.source,
                 Source::Npm(_) | Source::Pypi(_) | Source::Command(_)
@@ -227,6 +270,7 @@ impl Ruling {
                     grant.contact()
                 ))
             }));
+            (self.objection.iter_mut()).for_each(|objection| objection.is_of_arguments = true);
         }
         if rule.decision == Decision::Ask {
             self.question = Some(format!("`{tool}` on `{name}` needs the user's consent"));

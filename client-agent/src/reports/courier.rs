@@ -29,10 +29,13 @@ const INVENTORY_AGE: u64 = 600;
 const TURN_PAUSE: Duration = Duration::from_millis(20);
 const TURN_TRIES: u32 = 250;
 
-#[derive(Clone, Copy, PartialEq, Eq)]
+#[derive(Default, PartialEq, Eq)]
 pub enum Survey {
     /// In the background: it gives way to another process, and reads the hosts' files only now and then.
+    #[default]
     Routine,
+    /// The same, but it reads them now, with those of these projects.
+    Changed(Vec<PathBuf>),
     /// For a command: it waits its turn, and reads them now.
     Thorough,
 }
@@ -57,7 +60,7 @@ struct Known {
 }
 
 /// Answers false if another process was at it, which may not have seen the newest events.
-pub async fn deliver(home: &Home, standing: &Standing, survey: Survey) -> Result<bool> {
+pub async fn deliver(home: &Home, standing: &Standing, survey: &Survey) -> Result<bool> {
     let Ok(device) = &standing.device else {
         return Ok(true);
     };
@@ -65,7 +68,7 @@ pub async fn deliver(home: &Home, standing: &Standing, survey: Survey) -> Result
     let folder = home.reports();
     let unusable = || Error::file("use", &folder);
     let turn = spool.turn().map_err(unusable())?;
-    let mut tries = if survey == Survey::Thorough {
+    let mut tries = if *survey == Survey::Thorough {
         TURN_TRIES
     } else {
         1
@@ -107,7 +110,7 @@ pub async fn deliver(home: &Home, standing: &Standing, survey: Survey) -> Result
     surveyed.map(|()| true)
 }
 
-fn record_news(home: &Home, spool: &Spool, standing: &Standing, survey: Survey) -> Result<()> {
+fn record_news(home: &Home, spool: &Spool, standing: &Standing, survey: &Survey) -> Result<()> {
     let trust = &standing.device.as_ref().map_err(Clone::clone)?.trust;
     let (now, known_file) = (
         clock::now().wall / SECOND,
@@ -148,12 +151,13 @@ fn record_news(home: &Home, spool: &Spool, standing: &Standing, survey: Survey) 
             && told
                 .inventory
                 .is_some_and(|(_, at)| now.abs_diff(at) < INVENTORY_AGE);
-        if survey == Survey::Thorough || !is_fresh {
-            let (digest, fact) = fingerprinted(inventory::take(
-                Machine::current()?,
-                &mut known.projects,
-                policy,
-            ));
+        if *survey != Survey::Routine || !is_fresh {
+            let mut machine = Machine::current()?;
+            if let Survey::Changed(projects) = survey {
+                machine.projects.clone_from(projects);
+            }
+            let (digest, fact) =
+                fingerprinted(inventory::take(machine, &mut known.projects, policy));
             facts.extend(
                 told.inventory
                     .is_none_or(|(told, _)| told != digest)

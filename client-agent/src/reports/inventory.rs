@@ -39,17 +39,7 @@ pub fn take(mut machine: Machine, projects: &mut Vec<PathBuf>, policy: &Verified
             .cloned(),
     );
 
-    let catalogue = Catalogue::new(policy);
-    let switched_on = entries.iter().filter(|entry| !entry.disabled);
-    let mut entries = Vec::from_iter(switched_on.map(|entry| {
-        let identity = entry.identity();
-        sighting(
-            Some(entry),
-            &identity,
-            &catalogue.judge(&identity),
-            &machine.home,
-        )
-    }));
+    let mut entries = sightings(&entries, &Catalogue::new(policy), &machine.home);
     // Should some not fit, the governed ones are of least interest.
     entries.sort_by(|a, b| (a.verdict == "governed", a).cmp(&(b.verdict == "governed", b)));
     entries.dedup();
@@ -62,7 +52,15 @@ pub fn take(mut machine: Machine, projects: &mut Vec<PathBuf>, policy: &Verified
     Fact::Inventory { entries, left_out }
 }
 
-/// `home` is the user's home folder.
+/// Those of `entries` that are switched on. `home` is the user's home folder.
+pub fn sightings(entries: &[Entry], catalogue: &Catalogue<'_>, home: &Path) -> Vec<Sighting> {
+    let switched_on = entries.iter().filter(|entry| !entry.disabled);
+    Vec::from_iter(switched_on.map(|entry| {
+        let identity = entry.identity();
+        sighting(Some(entry), &identity, &catalogue.judge(&identity), home)
+    }))
+}
+
 pub fn sighting(
     entry: Option<&Entry>,
     identity: &Identity,

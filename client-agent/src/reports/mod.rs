@@ -11,7 +11,7 @@ mod tally;
 use mcp_roster_policy::report::{CallDecision, Event, Fact};
 
 pub use courier::{Survey, deliver};
-pub use inventory::sighting;
+pub use inventory::{sighting, sightings};
 pub use reporter::Reporter;
 pub use spool::Spool;
 

@@ -1,6 +1,7 @@
 //! Reports for a process that lives long: one thread writes, another sends, and neither wakes without cause.
 
 use std::{
+    path::PathBuf,
     sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError},
     thread,
     time::Duration,
@@ -45,6 +46,7 @@ struct Outbox {
     due: Option<Millis>,
     not_before: Millis,
     is_sending: bool,
+    survey: Survey,
 }
 
 impl Reporter {
@@ -92,6 +94,13 @@ impl Reporter {
         {
             self.0.post(&mut outbox, LATER);
         }
+    }
+
+    /// The hosts' files, or those of `projects`, may have changed. It also sends what others wrote.
+    pub fn survey(&self, projects: Vec<PathBuf>) {
+        let mut outbox = lock(&self.0.outbox);
+        outbox.survey = Survey::Changed(projects);
+        self.0.post(&mut outbox, soon());
     }
 
     /// Writes what is left, and gives it a moment to be sent.
@@ -157,11 +166,15 @@ impl Shared {
     fn keep_sending(&self) {
         loop {
             let standing = self.await_due();
-            let outcome = crate::runtime().and_then(|runtime| {
-                runtime.block_on(deliver(&self.home, &standing, Survey::Routine))
-            });
+            let survey = std::mem::take(&mut lock(&self.outbox).survey);
+            let outcome = crate::runtime()
+                .and_then(|runtime| runtime.block_on(deliver(&self.home, &standing, &survey)));
             let mut outbox = lock(&self.outbox);
             (outbox.is_sending, outbox.not_before) = (false, 0);
+            if outcome.as_ref().is_ok_and(|had_turn| !had_turn) && outbox.survey == Survey::Routine
+            {
+                outbox.survey = survey;
+            }
             match outcome {
                 Ok(true) => self.posted.notify_all(),
                 Ok(false) => self.post(&mut outbox, soon()),

@@ -87,6 +87,11 @@ impl Configs {
         changed
     }
 
+    /// The projects of the last look.
+    pub fn projects(&self) -> &[PathBuf] {
+        &self.machine.projects
+    }
+
     /// Makes the next look take every file for changed.
     pub fn expire(&mut self) {
         self.files.values_mut().for_each(|it| it.stamp = None);

@@ -10,6 +10,7 @@ mod installed;
 mod pattern;
 mod running;
 mod table;
+mod testimony;
 #[cfg(test)]
 mod tests;
 
@@ -31,12 +32,14 @@ use decision::Action;
 pub use event::{Deed, Event};
 use running::Id;
 use table::Table;
+use testimony::Testimony;
 
 use crate::{
     adopt::{self, Adoption, Plan},
     error::{Error, Result},
     home::Home,
     hosts::{ConfigFile, Machine, Scope},
+    reports::Reporter,
     sync::{Follower, Update},
 };
 
@@ -52,6 +55,7 @@ pub struct Watcher {
     /// What has been said, so that a standing fact is said once.
     told_of_processes: HashSet<(Id, Action)>,
     told_of_files: HashMap<PathBuf, Vec<Event>>,
+    testimony: Testimony,
 }
 
 impl Watcher {
@@ -61,6 +65,7 @@ impl Watcher {
             home: home.clone(),
             table: Table::new(),
             configs: Configs::new(machine.clone()),
+            testimony: Testimony::new(home, &machine),
             machine,
             told_of_processes: HashSet::new(),
             told_of_files: HashMap::new(),
@@ -79,7 +84,8 @@ impl Watcher {
         warn: impl Fn(&str) + Send + 'static,
     ) -> Result<()> {
         let (home, machine) = (self.home.clone(), self.machine.clone());
-        let policies = follow(&home, warn)?;
+        let reporter = Reporter::start(&home);
+        let policies = follow(&home, reporter.clone(), warn)?;
         let lost = || Error::failure("stopped following the policy");
         let mut held = None;
         loop {
@@ -91,6 +97,9 @@ impl Watcher {
             self.configs.expire();
             for _ in 0..PASSES_PER_READING {
                 self.pass(&policy, &adoption)?.iter().for_each(&tell);
+                if self.testimony.has_news() {
+                    reporter.survey(self.configs.projects().to_vec());
+                }
                 match policies.recv_timeout(PAUSE) {
                     Ok(next) => {
                         held = policies.try_iter().last().unwrap_or(next);
@@ -109,7 +118,11 @@ impl Watcher {
         let folders = snapshot.iter().filter_map(|it| it.folder.as_deref());
         let mut events = Vec::new();
         for file in self.configs.refresh(&folders.collect()) {
+            let before = self.testimony.findings(&file, &adoption.catalogue);
             let found = self.tend(&file, policy, adoption);
+            if found.iter().any(|event| event.action == Deed::Rewrote) {
+                self.testimony.rewrote(&file, &adoption.catalogue, before);
+            }
             let told = self.told_of_files.insert(file.path, found.clone());
             let is_told = |event: &Event| told.iter().flatten().any(|it| it == event);
             let is_news = |event: &Event| event.action == Deed::Rewrote || !is_told(event);
@@ -124,6 +137,11 @@ impl Watcher {
             .stop(&Vec::from_iter(doomed.map(|it| it.process)))?;
         let standing = decisions.iter().map(|it| (it.process, it.action)).collect();
         let told = std::mem::replace(&mut self.told_of_processes, standing);
+        let strays = decisions.iter().map(|it| {
+            let is_stopped = it.action == Action::Stop && is_gone(it.process);
+            (it, is_stopped, told.contains(&(it.process, it.action)))
+        });
+        self.testimony.saw(strays, &adoption.catalogue);
         let news = decisions.into_iter();
         let news = news.filter(|it| !told.contains(&(it.process, it.action)));
         events.extend(news.map(|decision| {
@@ -180,6 +198,7 @@ impl Watcher {
 /// Each new policy, or none once the machine has lost its own. A thread of its own syncs meanwhile.
 fn follow(
     home: &Home,
+    reporter: Reporter,
     warn: impl Fn(&str) + Send + 'static,
 ) -> Result<mpsc::Receiver<Option<Arc<VerifiedPolicy>>>> {
     let (sender, policies) = mpsc::channel();
@@ -187,6 +206,7 @@ fn follow(
     let mut sent = None;
     let publish = move |update: Update<'_>| match update {
         Update::Standing(standing) | Update::Refreshed(standing) => {
+            reporter.follow(standing);
             let digest = standing
                 .policy
                 .as_ref()

@@ -73,7 +73,7 @@ fn bound(fact: &mut Fact) {
         Fact::Guard {
             guard, host, tool, ..
         } => texts([guard, host, tool]),
-        Fact::Stray { seen, .. } => bound_sighting(seen),
+        Fact::Stray { seen, .. } | Fact::Rewrite { seen } => bound_sighting(seen),
         Fact::Inventory { entries, .. } => entries.iter_mut().for_each(bound_sighting),
         _ => {}
     }

@@ -256,6 +256,7 @@ impl Posting<'_> {
                 self.count("stray", "", how, 1);
                 self.sight(how, seen).is_some()
             }
+            Fact::Rewrite { seen } => self.sight("rewritten", seen).is_some(),
             Fact::Inventory { entries, left_out } => {
                 self.take_inventory(entries);
                 self.give_up(*left_out);

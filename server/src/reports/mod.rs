@@ -159,7 +159,10 @@ impl Clerk {
         let is_sighting = |fact: &Fact| {
             matches!(
                 fact,
-                Fact::Drift { .. } | Fact::Stray { .. } | Fact::Inventory { .. }
+                Fact::Drift { .. }
+                    | Fact::Stray { .. }
+                    | Fact::Rewrite { .. }
+                    | Fact::Inventory { .. }
             )
         };
         let mut sighting = BTreeSet::new();

@@ -23,8 +23,14 @@ pub const QUERY: Query = Query {
     answer: |reviewer, filter| Box::pin(answer(reviewer, filter)),
 };
 
-/// Gravest first.
-pub const VERDICTS: &[&str] = &["blocked", "unapproved", "drifted", "development"];
+/// Gravest first. The first three are findings.
+pub const VERDICTS: &[&str] = &[
+    "blocked",
+    "unapproved",
+    "drifted",
+    "suspected",
+    "development",
+];
 
 /// One entry or process on one device.
 pub struct Shadow<'a> {
@@ -161,7 +167,7 @@ fn table(filter: &Filter, fleet: &Fleet, rows: &[Shadow<'_>]) -> Answer {
     });
     let findings = Vec::from_iter(
         rows.iter()
-            .filter(|row| row.seen.sighting.verdict != "development"),
+            .filter(|row| VERDICTS[..3].contains(&&*row.seen.sighting.verdict)),
     );
     let servers =
         HashSet::<&str>::from_iter(findings.iter().map(|row| label(&row.seen.sighting))).len();
@@ -176,7 +182,7 @@ fn table(filter: &Filter, fleet: &Fleet, rows: &[Shadow<'_>]) -> Answer {
             count(people, "person")
         ),
     };
-    let developing = "Servers in development are listed and not counted: a profile allows them.";
+    let developing = "Those in development, which a profile allows, and those only suspected by their name are not counted.";
     table
         .covering(filter, window(filter))
         .total("servers", servers)

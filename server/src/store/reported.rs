@@ -57,7 +57,7 @@ pub struct Heard {
 /// One thing outside a shim, and everywhere that it was.
 pub struct Seen {
     pub sighting: Sighting,
-    /// `configured`, `running` or `stopped`; for a definition, `withheld` or `changed`.
+    /// `configured`, `rewritten`, `running` or `stopped`; for a definition, `withheld` or `changed`.
     pub how: String,
     places: String,
 }

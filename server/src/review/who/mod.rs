@@ -30,6 +30,7 @@ const OUTSIDE_SHIMS: &[&str] = &[
     "blocked",
     "unapproved",
     "drifted",
+    "suspected",
     "development",
 ];
 

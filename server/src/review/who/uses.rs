@@ -189,7 +189,9 @@ impl Evidence {
                 row.outside_shim.push(&seen.how);
                 row.other_versions.extend(it.version.as_deref());
                 row.found.extend(found.clone());
-                let last = place.last_at.filter(|_| seen.how != "configured");
+                let last = place
+                    .last_at
+                    .filter(|_| ["running", "stopped"].contains(&&*seen.how));
                 row.use_within(
                     last.map(|last| (place.began_at.max(window.since), last.min(window.at))),
                 );
