@@ -93,9 +93,20 @@ impl Admin {
         self.request(Method::GET, route, None)
     }
 
+    /// The body of any page.
+    #[track_caller]
+    pub fn fetch(&self, route: &str) -> String {
+        self.exchange(Method::GET, route, None)
+    }
+
     /// Any call that must succeed.
     #[track_caller]
     pub fn request(&self, method: Method, route: &str, body: Option<Value>) -> Value {
+        serde_json::from_str(&self.exchange(method, route, body)).unwrap()
+    }
+
+    #[track_caller]
+    fn exchange(&self, method: Method, route: &str, body: Option<Value>) -> String {
         let mut request = self
             .client
             .request(method, format!("{}{route}", self.url))
@@ -109,7 +120,7 @@ impl Admin {
         };
         let (status, text) = RUNTIME.block_on(exchange).unwrap();
         assert!(status.is_success(), "{route} answered {status}: {text}");
-        serde_json::from_str(&text).unwrap()
+        text
     }
 
     #[track_caller]

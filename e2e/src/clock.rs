@@ -40,6 +40,14 @@ impl Clock {
         fs::rename(draft, &self.file).unwrap();
     }
 
+    pub(crate) fn set_back(command: &mut Command, by: Duration) {
+        command
+            .env("LD_PRELOAD", tools::faketime())
+            .env("FAKETIME", format!("-{}", by.as_secs()))
+            .env("FAKETIME_DONT_FAKE_MONOTONIC", "1")
+            .env("NO_FAKE_STAT", "1");
+    }
+
     pub(crate) fn drive(&self, command: &mut Command) {
         command
             .env("LD_PRELOAD", tools::faketime())

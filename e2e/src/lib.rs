@@ -15,6 +15,7 @@
 
 mod admin;
 mod clock;
+mod crowd;
 mod enclosure;
 mod front;
 mod host;
@@ -34,6 +35,7 @@ mod watched;
 
 pub use admin::Admin;
 pub use clock::{Clock, DAY, HOUR};
+pub use crowd::Crowd;
 pub use front::{Behaviour, Front};
 pub use host::{HANDSHAKE, Host, REVISIONS, RpcError, STATELESS, Sdk};
 pub use laptop::Laptop;

@@ -5,8 +5,10 @@ use std::{
     path::Path,
     process::Command,
     thread,
+    time::Duration,
 };
 
+use reqwest::Method;
 use serde_json::{Value, json};
 use tempfile::TempDir;
 
@@ -27,6 +29,7 @@ pub struct Org {
 pub struct OrgBuilder {
     fronted: bool,
     driven: bool,
+    founded_ago: Option<Duration>,
     settings: Option<Value>,
     flags: Vec<String>,
     database: Option<String>,
@@ -51,6 +54,17 @@ impl Org {
     pub fn laptop(&self) -> Laptop {
         let laptop = Laptop::with_clock(self.clock.clone());
         laptop.roster(&["enroll", &self.admin.invite()]).exits(0);
+        laptop
+    }
+
+    /// The same, by an invite with these terms.
+    #[track_caller]
+    pub fn laptop_of(&self, terms: Value) -> Laptop {
+        let made = self.admin.request(Method::POST, "/v1/invites", Some(terms));
+        let laptop = Laptop::with_clock(self.clock.clone());
+        laptop
+            .roster(&["enroll", made["invite"].as_str().unwrap()])
+            .exits(0);
         laptop
     }
 
@@ -132,6 +146,12 @@ impl OrgBuilder {
         self
     }
 
+    /// The registry's clock is so far behind, until it is restarted.
+    pub fn founded_ago(mut self, ago: Duration) -> Self {
+        self.founded_ago = Some(ago);
+        self
+    }
+
     /// The registry's `--database-url`.
     pub fn database(mut self, url: &str) -> Self {
         self.database = Some(url.to_owned());
@@ -173,6 +193,9 @@ impl OrgBuilder {
             command.args(["--plain-http", "--public-url", front.url()]);
         }
         clock.iter().for_each(|clock| clock.drive(&mut command));
+        if let Some(ago) = self.founded_ago {
+            Clock::set_back(&mut command, ago);
+        }
 
         let mut registry = Process::spawn(command);
         let url = announced_url(&mut registry);

@@ -140,7 +140,7 @@ fn respond(installed_for: Dialect, event: Event) -> Result<Answer> {
     };
     let mut outcome = decide::decide(event, &call, &scene)?;
     // A host that runs another's hooks beside its own asks twice.
-    if !outcome.facts.is_empty() && !(is_borrowed && has_own_hooks()) {
+    if !(outcome.facts.is_empty() || is_borrowed && has_own_hooks()) {
         reports::record(&home, outcome.facts.drain(..));
     }
     let deadline = Instant::now() + DEADLINE_FOR_CHECKS;

@@ -7,15 +7,33 @@ mod relay;
 #[cfg(target_os = "linux")]
 mod replicas;
 #[cfg(target_os = "linux")]
+mod review;
+#[cfg(target_os = "linux")]
 mod revocation;
 
 fn main() {
     #[cfg(target_os = "linux")]
     {
-        revocation::run();
-        replicas::run();
-        relay::run();
-        hook::run();
+        let tables: &[(&str, fn())] = &[
+            ("revocation", revocation::run),
+            ("replicas", replicas::run),
+            ("relay", relay::run),
+            ("hook", hook::run),
+            ("review", review::run),
+        ];
+        // Cargo adds `--bench`.
+        let wanted = Vec::from_iter(std::env::args().skip(1).filter(|it| !it.starts_with('-')));
+        for name in &wanted {
+            assert!(
+                tables.iter().any(|(known, _)| known == name),
+                "there is no table `{name}`"
+            );
+        }
+        for (name, run) in tables {
+            if wanted.is_empty() || wanted.iter().any(|it| it == name) {
+                run();
+            }
+        }
     }
 }
 

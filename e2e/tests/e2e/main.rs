@@ -28,6 +28,7 @@ mod permissions;
 mod policy_files;
 mod profiles;
 mod remote;
+mod review;
 mod rotation;
 mod scanning;
 mod sign_in;

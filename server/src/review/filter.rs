@@ -123,6 +123,7 @@ impl Wish {
 
 impl Filter {
     /// The whole fleet, now.
+    #[allow(dead_code, reason = "for the console and the queries over the policy")]
     pub fn everything(now: u64) -> Self {
         Self {
             at: now,

@@ -33,6 +33,8 @@ mod operations;
 mod policy;
 mod recovery;
 mod replicas;
+mod reports;
+mod review;
 mod roles;
 mod rotation;
 mod spec;
