@@ -168,7 +168,7 @@ fn history(device: usize, calls: usize, now: u64) -> Vec<String> {
     let ago = |days: u64| now - days * DAY.as_secs();
     let runs = Vec::from_iter((0..4).map(|turn| &RUNS[server_of(device % TEAMS, turn)]));
     let mut events = Vec::new();
-    for days in (0..DAYS).rev().step_by(10).chain([0]) {
+    for days in (0..=DAYS).rev().step_by(10) {
         let (at, position) = (
             ago(days),
             json!({"epoch": 1, "revision": 1, "generation": 1}),

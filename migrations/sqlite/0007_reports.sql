@@ -43,6 +43,8 @@ CREATE TABLE ledgers (
     days      TEXT NOT NULL,
     PRIMARY KEY (server, block, device_id)
 ) STRICT;
+-- Most reads need only these, and would otherwise fetch a page for each row.
+CREATE INDEX ledgers_in_brief ON ledgers (server, block, device_id, first_at, last_at, totals);
 CREATE INDEX ledgers_by_device ON ledgers (device_id, block);
 
 -- Each stretch in which a device had something that no shim governs. `how` is `configured`, `running`, `stopped`,

@@ -11,9 +11,14 @@ use crate::review::{DAY, Window};
 /// Seconds in a block. Stored rows depend on it.
 pub const BLOCK: u64 = 32 * DAY;
 
+/// The line of [`Kind::Any`] is padded to so many characters, so that it can be read alone.
+pub const OPENING: usize = 27;
+
 /// What a line counts. Lines are in this order.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Kind {
+    /// The days with any line but a refusal. It has no name and no count, and opens the totals.
+    Any,
     /// Launches of the pin with that id. A day on which it only ran has a cell too.
     Pin,
     /// Calls of that tool that did not reach it.
@@ -75,6 +80,22 @@ impl Ledger {
     /// All of it as one cell, then its text with a cell for each line, and with one for each day.
     pub fn written(&self) -> Option<(Activity, String, String)> {
         let (mut whole, mut totals, mut days) = (None::<Activity>, String::new(), String::new());
+        let uses = self
+            .0
+            .iter()
+            .filter(|((kind, _), _)| *kind != Kind::Refused);
+        if let Some(any) = uses
+            .flat_map(|(_, cells)| cells)
+            .copied()
+            .reduce(Activity::and)
+        {
+            write_line(
+                &mut totals,
+                &(Kind::Any, String::new()),
+                &[Activity { count: 0, ..any }],
+            );
+        }
+        totals += &"\n".repeat(OPENING - totals.len());
         for (key, cells) in &self.0 {
             let total = cells.iter().copied().reduce(Activity::and)?;
             write_line(&mut totals, key, &[total]);
@@ -89,6 +110,7 @@ impl<'a> Line<'a> {
     pub fn all(block: u64, text: &'a str) -> impl Iterator<Item = Self> {
         text.split('\n').filter_map(move |line| {
             let kind = match line.as_bytes().first()? {
+                b'a' => Kind::Any,
                 b'p' => Kind::Pin,
                 b'r' => Kind::Refused,
                 b'u' => Kind::Used,
@@ -168,6 +190,7 @@ fn day_bit(time: u64) -> u32 {
 
 fn write_line(text: &mut String, (kind, name): &(Kind, String), cells: &[Activity]) {
     text.push(match kind {
+        Kind::Any => 'a',
         Kind::Pin => 'p',
         Kind::Refused => 'r',
         Kind::Used => 'u',
@@ -227,8 +250,9 @@ mod tests {
                 "{from} to {to}"
             );
             let last_day = expected.map(|(_, last)| last / DAY);
+            assert_eq!(read(&totals[..OPENING]).map(|it| it.last / DAY), last_day);
             assert_eq!(
-                read(&totals).map(|it| it.last / DAY),
+                read(&totals[OPENING..]).map(|it| it.last / DAY),
                 last_day,
                 "{from} to {to}"
             );

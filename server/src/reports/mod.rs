@@ -3,6 +3,7 @@
 mod batch;
 pub mod books;
 pub mod ledger;
+mod posting;
 mod quota;
 
 use std::{
@@ -21,7 +22,8 @@ use tokio::{
 };
 
 use batch::Batch;
-use books::{Books, STILL_THERE, Setting};
+use books::{Books, STILL_THERE};
+use posting::Setting;
 
 use crate::{
     clock,

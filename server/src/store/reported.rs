@@ -11,7 +11,7 @@ use super::{BATCH, Result, Store, from_json, in_bulk, listed, signed};
 use crate::{
     reports::{
         books::Standing,
-        ledger::{BLOCK, Line},
+        ledger::{BLOCK, Line, OPENING},
     },
     review::{DAY, Window},
     tasks::blocking,
@@ -30,6 +30,8 @@ pub struct Selection<'a> {
 /// How much of a ledger to read.
 #[derive(Clone, Copy)]
 pub enum Grain {
+    /// Only on which days the server was used.
+    Presence,
     /// Enough to tell on which days something happened. Counts are the whole block's.
     Totals,
     /// Enough for the window's counts too.
@@ -104,6 +106,7 @@ impl Store {
             names.push(format!("%{}\t%", tool.replace(['%', '\\'], "_")));
         }
         let lines = match selection.grain {
+            Grain::Presence => &format!("substr(totals, 1, {OPENING})"),
             Grain::Totals => "totals",
             Grain::Counts => "CASE WHEN first_at >= $1 AND last_at <= $2 THEN totals ELSE days END",
             Grain::Days => "days",

@@ -12,6 +12,7 @@ use uses::{Evidence, Row};
 
 use super::{Filter, Key, Package, Query, Result, Reviewer, Table, column, count, time};
 use crate::{
+    reports::ledger::BLOCK,
     review::Fleet,
     store::{Grain, Selection},
     tasks::blocking,
@@ -44,7 +45,7 @@ async fn answer(reviewer: &Reviewer, filter: Filter) -> Result<Answer> {
 
     let (snapshot, pins) = (
         reviewer.snapshot(&filter).await?,
-        store.pins(window.since).await?,
+        store.pins(window.since / BLOCK * BLOCK).await?,
     );
     let (mut locks, mut found) = (HashMap::new(), HashMap::new());
     if let Some(package) = &filter.package {

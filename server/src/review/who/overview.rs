@@ -21,7 +21,9 @@ struct Row {
 }
 
 pub async fn answer(reviewer: &Reviewer, filter: Filter, window: Window) -> Result<Answer> {
-    let sheets = reviewer.store.sheets(Selection::all(window, Grain::Totals));
+    let sheets = reviewer
+        .store
+        .sheets(Selection::all(window, Grain::Presence));
     let (fleet, sheets) = tokio::join!(reviewer.fleet_since(&filter, window.since), sheets);
     let (fleet, sheets) = (fleet?, sheets?);
     Ok(blocking(move || table(&filter, &fleet, &sheets, window)).await)
@@ -56,7 +58,7 @@ fn table(filter: &Filter, fleet: &Fleet, sheets: &[Sheet], window: Window) -> An
             let Some(member) = fleet.place(device) else {
                 continue;
             };
-            let uses = lines.filter(|line| line.kind != Kind::Refused);
+            let uses = lines.filter(|line| line.kind == Kind::Any);
             if let Some(last) = uses
                 .filter_map(|line| Some(line.within(window, u32::MAX)?.last))
                 .max()

@@ -133,35 +133,40 @@ impl Evidence {
         row: &mut Row<'a>,
     ) {
         let (filter, window) = (&self.filter, self.window);
-        // Pins come first, and say on which days calls count for a package.
-        let mut days = if filter.package.is_some() {
-            0
-        } else {
-            u32::MAX
-        };
-        for line in lines {
-            if line.kind == Kind::Pin {
-                let found = found.get(line.name);
-                if (filter.package.is_none() || found.is_some())
-                    && let Some(ran) = line.within(window, u32::MAX)
-                {
-                    days |= ran.days;
-                    row.launches += ran.count;
-                    row.runs.extend(self.pins.get(line.name));
-                    row.found.extend(found.cloned());
-                    row.use_within(filter.tool.is_none().then_some((ran.first, ran.last)));
-                }
-            } else if filter.admits_tool(line.name)
-                && let Some(calls) = line.within(window, days)
-            {
-                if line.kind == Kind::Refused {
-                    row.refused += calls.count;
-                } else {
+        let (mut lines, mut days, mut has_other_pins) = (lines.peekable(), 0, false);
+        // The last pin from before the window, which made its calls if no other did.
+        let mut earlier = None;
+        while let Some(line) = lines.next_if(|line| line.kind <= Kind::Pin) {
+            let found = found.get(line.name);
+            if line.kind != Kind::Pin {
+                continue;
+            } else if filter.package.is_some() && found.is_none() {
+                has_other_pins = true;
+            } else if let Some(ran) = line.within(window, u32::MAX) {
+                days |= ran.days;
+                row.launches += ran.count;
+                row.ran(self.pins.get(line.name), found);
+                row.use_within(filter.tool.is_none().then_some((ran.first, ran.last)));
+            } else if let Some(ran) = line.within(Window { since: 0, ..window }, u32::MAX) {
+                earlier = earlier.max(Some((ran.last, line.name)));
+            }
+        }
+        if filter.package.is_none() || (!has_other_pins && (days != 0 || earlier.is_some())) {
+            days = u32::MAX;
+        }
+        for line in lines.filter(|line| filter.admits_tool(line.name)) {
+            match line.within(window, days) {
+                Some(calls) if line.kind == Kind::Refused => row.refused += calls.count,
+                Some(calls) => {
                     row.calls += calls.count;
                     row.tools.push(line.name);
                     row.use_within(Some((calls.first, calls.last)));
                 }
+                None => {}
             }
+        }
+        if let Some((_, id)) = earlier.filter(|_| row.calls > 0 && row.runs.is_empty()) {
+            row.ran(self.pins.get(id), found.get(id));
         }
     }
 
@@ -213,7 +218,12 @@ impl<'a> Rows<'a> {
     }
 }
 
-impl Row<'_> {
+impl<'a> Row<'a> {
+    fn ran(&mut self, run: Option<&'a Run>, found: Option<&Arc<str>>) {
+        self.runs.extend(run);
+        self.found.extend(found.cloned());
+    }
+
     fn use_within(&mut self, times: Option<(u64, u64)>) {
         if let Some((since, at)) = times {
             let used = self.used.get_or_insert(Window { since, at });
