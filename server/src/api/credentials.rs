@@ -98,7 +98,7 @@ pub async fn regroup<T: Serialize>(
     Regrouping { groups }: Regrouping,
     show: fn(Holder) -> Option<T>,
 ) -> Result<Response> {
-    let mut desk = Desk::open(&registry.store, &registry.distributor).await?;
+    let mut desk = Desk::open_for(admin, &registry.store, &registry.distributor).await?;
     let holder = auth::find(&mut desk.write, kind, id).await?;
     require(precondition, &holder)?;
     let groups = auth::check_regrouping(&holder, groups)?;

@@ -184,7 +184,7 @@ async fn add_exception(
         }
     };
     let concession = concession(Some(new.server), new.tools, &new.until)?;
-    at_desk!(registry, |desk| desk.grant_unasked(
+    at_desk!(registry, approver, |desk| desk.grant_unasked(
         approver.actor(),
         grantee,
         new.reason,
@@ -214,7 +214,7 @@ async fn grant_request(
     Object(terms): Object<GrantTerms>,
 ) -> Result<(StatusCode, Json<ExceptionRecord>)> {
     let concession = concession(terms.server, terms.tools, &terms.until)?;
-    at_desk!(registry, |desk| desk.grant(
+    at_desk!(registry, approver, |desk| desk.grant(
         approver.actor(),
         id,
         concession
@@ -237,7 +237,7 @@ async fn decline_request(
     Path(id): Path<u64>,
     Object(Declination { reason }): Object<Declination>,
 ) -> Result<Json<ExceptionRecord>> {
-    at_desk!(registry, |desk| desk.decline_request(
+    at_desk!(registry, approver, |desk| desk.decline_request(
         approver.actor(),
         id,
         reason
@@ -258,7 +258,7 @@ async fn revoke_exception(
     State(registry): State<Shared>,
     Path(id): Path<u64>,
 ) -> Result<Json<ExceptionRecord>> {
-    at_desk!(registry, |desk| desk.revoke(approver.actor(), id)).map(Json)
+    at_desk!(registry, approver, |desk| desk.revoke(approver.actor(), id)).map(Json)
 }
 
 fn concession(server: Option<ServerName>, tools: Option<Tools>, until: &str) -> Result<Concession> {

@@ -89,7 +89,7 @@ async fn create_invite(
 ) -> Result<Response> {
     let keyring = registry.issuer.latest().await?;
     auth::check_invite(&request)?;
-    let mut desk = Desk::open(&registry.store, &registry.distributor).await?;
+    let mut desk = Desk::open_for(&admin, &registry.store, &registry.distributor).await?;
     let answer = match desk.hold_invite(admin.actor(), &request).await? {
         Some(proposal) => Outcome::Proposed(proposal.into()).into_response(),
         None => {

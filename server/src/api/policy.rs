@@ -30,12 +30,15 @@ use crate::{
 
 /// Awaits `$work` at a [`publishing::Desk`] and commits, whether or not the client stays for the
 /// answer. It is a macro because the future of an async closure cannot be declared `Send`.
+///
+/// `$staff` is the permit of a person, which is checked again under the lock.
 macro_rules! at_desk {
-    ($registry:expr, |$desk:ident| $work:expr) => {{
+    ($registry:expr, $($staff:ident,)? |$desk:ident| $work:expr) => {{
         let registry = $registry.clone();
         let work = async move {
             let mut $desk =
                 crate::publishing::Desk::open(&registry.store, &registry.distributor).await?;
+            $($staff.recheck(&mut $desk.write).await?;)?
             let answer = $work.await?;
             $desk.commit().await?;
             crate::api::problem::Result::Ok(answer)

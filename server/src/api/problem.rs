@@ -243,6 +243,7 @@ impl From<PublishError> for Refusal {
             }
             PublishError::Invalid(problems) => problems.into(),
             PublishError::Objection(objection) => objection.into(),
+            PublishError::Auth(error) => error.into(),
             PublishError::Store(error) => error.into(),
         }
     }

@@ -109,7 +109,11 @@ async fn approve_proposal(
     Path(id): Path<u64>,
     Object(Approval { digest }): Object<Approval>,
 ) -> Result<Json<Proposal>> {
-    let proposal = at_desk!(registry, |desk| desk.approve(approver.actor(), id, &digest))?;
+    let proposal = at_desk!(registry, approver, |desk| desk.approve(
+        approver.actor(),
+        id,
+        &digest
+    ))?;
     registry.distributor.generations.catch_up().await;
     match proposal.status {
         ProposalStatus::Outdated => Err(settled(&proposal).into()),
@@ -132,7 +136,12 @@ async fn decline_proposal(
     Path(id): Path<u64>,
     Object(Declination { reason }): Object<Declination>,
 ) -> Result<Json<Proposal>> {
-    at_desk!(registry, |desk| desk.decline(approver.actor(), id, reason)).map(Json)
+    at_desk!(registry, approver, |desk| desk.decline(
+        approver.actor(),
+        id,
+        reason
+    ))
+    .map(Json)
 }
 
 /// Withdraw a proposal
@@ -148,7 +157,9 @@ async fn withdraw_proposal(
     State(registry): State<Shared>,
     Path(id): Path<u64>,
 ) -> Result<Json<Proposal>> {
-    at_desk!(registry, |desk| desk.withdraw(publisher.actor(), id)).map(Json)
+    at_desk!(registry, publisher, |desk| desk
+        .withdraw(publisher.actor(), id))
+    .map(Json)
 }
 
 impl From<Objection> for Refusal {

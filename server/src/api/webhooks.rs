@@ -128,6 +128,7 @@ async fn create_webhook(
         progress: Progress::default(),
     };
     let mut write = registry.store.write().await?;
+    admin.recheck(&mut write).await?;
     if write.count_webhooks().await? >= MOST {
         let rule = format!("there are already {MOST}, which is the limit; remove one first");
         return Err(Refusal::invalid("another webhook", rule));

@@ -16,7 +16,7 @@ pub use enrolment::{NewInvite, add_invite, check_invite, enroll};
 pub use fleet::{check_regrouping, find, readmit, regroup, revoke_device, sweep_devices};
 pub use label::Label;
 pub use people::{dismiss, invite_self, start_session, vouch};
-pub use permit::{Admin, Approver, Auditor, Device, Invitee, Permit, Publisher};
+pub use permit::{Admin, Approver, Auditor, Device, Invitee, Permit, Publisher, Staff};
 pub use role::Role;
 pub use token::{Kind, create_token, issue_admin_token, revoke_token};
 

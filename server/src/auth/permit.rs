@@ -49,8 +49,9 @@ impl<const NEEDED: usize> Staff<NEEDED> {
         &self.holder
     }
 
-    /// Their token, if it still earns this permit now that `write` holds the lock.
-    pub(super) async fn recheck(&self, write: &mut Write) -> Result<TokenRecord, AuthError> {
+    /// Their token, if it still earns this permit now that `write` holds the lock. A client can
+    /// hold its body back for as long as it likes, so each write that has one asks this.
+    pub async fn recheck(&self, write: &mut Write) -> Result<TokenRecord, AuthError> {
         let current = write.holder(&self.holder.token.id).await?;
         let staff = Self::grant(check(current, Self::KIND, clock::now())?)?;
         Ok(staff.holder.token)

@@ -77,7 +77,6 @@ pub async fn create_token(
 ) -> Result<Issued, AuthError> {
     label::check("name", [&name])?;
     let mut write = store.write().await?;
-    // Or a request that was under way could outlive the revocation of its token.
     let parent = admin.recheck(&mut write).await?;
     let (actor, now) = (admin.actor(), clock::now());
     let record = TokenRecord {

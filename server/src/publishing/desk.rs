@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 
 use super::{PublishError, draft::Draft};
 use crate::{
-    auth::Actor,
+    auth::{Actor, AuthError, Staff},
     clock,
     distribution::{Distributor, Snapshot, Turn},
     store::{AuditEvent, Origin, RevisionRecord, Store, StoreError, Write},
@@ -44,6 +44,17 @@ impl<'a> Desk<'a> {
             turn,
             next: None,
         })
+    }
+
+    /// The same, if `staff` still have their permit by then.
+    pub async fn open_for<const NEEDED: usize>(
+        staff: &Staff<NEEDED>,
+        store: &'a Store,
+        distributor: &'a Distributor,
+    ) -> Result<Self, AuthError> {
+        let mut desk = Self::open(store, distributor).await?;
+        staff.recheck(&mut desk.write).await?;
+        Ok(desk)
     }
 
     /// Commits, and tells the devices if there is a new revision.

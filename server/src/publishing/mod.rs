@@ -28,7 +28,7 @@ pub use proposing::Content;
 pub use requests::Concession;
 
 use crate::{
-    auth::{Actor, Publisher},
+    auth::{Actor, AuthError, Publisher},
     distribution::{Distributor, Snapshot},
     store::{AppliedFile, Form, Origin, Store, StoreError},
     tasks::blocking,
@@ -72,6 +72,8 @@ pub enum PublishError {
     TooManyValues,
     Invalid(Problems),
     Objection(Objection),
+    /// The token stopped working while the request was under way.
+    Auth(AuthError),
     Store(StoreError),
 }
 
@@ -83,7 +85,8 @@ pub async fn publish(
     edit: Edit,
     terms: &Terms,
 ) -> Result<Outcome, PublishError> {
-    let mut desk = Desk::open(store, distributor).await?;
+    let desk = Desk::open_for(publisher, store, distributor).await;
+    let mut desk = desk.map_err(PublishError::Auth)?;
     let part = edit.part();
     match desk.submit(publisher.actor(), edit, terms).await {
         Ok(outcome) => Ok(desk.commit().await.map(|()| outcome)?),

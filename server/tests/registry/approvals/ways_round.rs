@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use super::{Team, approve, delete, document, held, refused};
-use crate::harness::{Engine, Exchange, Reply, server};
+use crate::harness::{Engine, Exchange, Registry, Reply, server};
 
 on_both_engines!(
     a_changed_lock_waits_and_is_shown,
@@ -234,6 +234,49 @@ async fn a_plain_invite_cannot_be_given_groups_afterwards() {
         team.list("/v1/invites", 10).await[0]["groups"],
         json!(["ops"])
     );
+}
+
+#[tokio::test]
+async fn a_write_whose_body_comes_after_its_token_is_revoked_does_nothing() {
+    let registry = Registry::start_with(Engine::Sqlite, &["--plain-http"]).await;
+    let device = format!("/v1/devices/{}", registry.device().await.trust.device);
+    registry.publish(&document(1)).await;
+    let proposal = held(registry.put("/v1/servers/new", &server("1.0.0")).await);
+    let thief = registry.admin("bo").await;
+    let mut begun = Vec::new();
+    for (method, route, body) in [
+        (
+            "POST",
+            "/v1/proposals/1/approve",
+            json!({"digest": proposal["digest"]}),
+        ),
+        ("PUT", "/v1/policy", document(0)),
+        ("POST", "/v1/blocks", json!({"npm": "left-pad"})),
+        ("POST", "/v1/invites", json!({})),
+        ("PATCH", &device, json!({"groups": ["ops"]})),
+        (
+            "POST",
+            "/v1/webhooks",
+            json!({"url": format!("{}/hook", registry.url)}),
+        ),
+        (
+            "POST",
+            "/v1/tokens",
+            json!({"name": "spare", "role": "admin"}),
+        ),
+    ] {
+        let body = body.to_string();
+        let headers = format!("Expect: 100-continue\r\nContent-Length: {}", body.len());
+        let mut connection = thief.begin(method, route, &headers).await;
+        assert_eq!(connection.status().await, 100, "{route}");
+        begun.push((route, connection, body));
+    }
+    delete(&thief, "/v1/session").await.json();
+    for (route, mut connection, body) in begun {
+        connection.send(&body).await;
+        assert_eq!(connection.status().await, 401, "{route}");
+    }
+    assert_eq!(registry.list("/v1/revisions", 10).await.len(), 1);
 }
 
 async fn regroup(team: &Team, route: &str, groups: &[&str]) -> Reply {
