@@ -4,7 +4,6 @@ use std::collections::BTreeSet;
 
 use axum::{Json, extract::State, response::IntoResponse};
 use serde::{Deserialize, Serialize};
-use serde_json::json;
 use utoipa::ToSchema;
 use utoipa_axum::routes;
 
@@ -20,7 +19,7 @@ use crate::{
     auth::{Admin, Auditor},
     clock, logging, random,
     store::Webhook,
-    webhooks::{Endpoint, Progress, Topic},
+    webhooks::{self, Endpoint, Progress, Topic},
 };
 
 const MOST: usize = 50;
@@ -133,14 +132,7 @@ async fn create_webhook(
         let rule = format!("there are already {MOST}, which is the limit; remove one first");
         return Err(Refusal::invalid("another webhook", rule));
     }
-    write.add_webhook(&webhook).await?;
-    write
-        .audit(
-            admin
-                .actor()
-                .event("webhook.create", &id, described(&webhook), now),
-        )
-        .await?;
+    webhooks::add(&mut write, admin.actor(), &webhook).await?;
     write.commit().await?;
     let secret = endpoint.secret();
     Ok((NO_STORE, Json(NewWebhook { id, secret })))
@@ -158,21 +150,12 @@ async fn delete_webhook(
     Path(id): Path<String>,
 ) -> Result<Json<Shown>> {
     let mut write = registry.store.write().await?;
-    let webhook = write.remove_webhook(&id).await?;
+    let webhook = webhooks::remove(&mut write, admin.actor(), &id).await?;
     let webhook = webhook.ok_or_else(|| {
         Refusal::not_found("there is no such webhook; GET /v1/webhooks lists them")
     })?;
-    let mut event = admin
-        .actor()
-        .event("webhook.delete", &id, "null".to_owned(), clock::now());
-    event.before = described(&webhook);
-    write.audit(event).await?;
     write.commit().await?;
     Ok(Json(webhook.into()))
-}
-
-fn described(webhook: &Webhook) -> String {
-    json!({"origin": webhook.origin, "topics": webhook.topics}).to_string()
 }
 
 impl From<Webhook> for Shown {

@@ -104,7 +104,7 @@ async fn recover(store: &Store, registry: &str, arguments: &Arguments) -> anyhow
             Some(suspension) => json!(Review::gather(store, &mut write, suspension).await?),
             None => json!(null),
         };
-        if ["revision", "credentials"]
+        if ["revision", "credentials", "webhooks"]
             .iter()
             .any(|key| again[key] != data[key])
         {

@@ -15,8 +15,9 @@ use crate::{
     cli::Storage,
     clock,
     identity::{KeyFile, Keyring},
-    logging,
+    logging, publishing,
     store::{Aftermath, Overview, Store, Suspension},
+    webhooks,
 };
 
 pub async fn run(storage: &Storage, file: &Path, flags: Flags) -> anyhow::Result<Report> {
@@ -99,7 +100,9 @@ async fn replace(
         // It is being replaced for a reason, so it may not answer.
         match store.aftermath(backup.audit, header.created_at, now).await {
             Ok(known) => aftermath = known,
-            Err(error) => eprintln!("warning: later keys and revocations are lost, since {error}"),
+            Err(error) => {
+                eprintln!("warning: later keys, blocks and revocations are lost, since {error}")
+            }
         }
     }
 
@@ -114,6 +117,10 @@ async fn replace(
     }
     let mut write = import.finish().await?;
     write.keep(&aftermath, now).await?;
+    for id in &aftermath.removed_webhooks {
+        webhooks::remove(&mut write, &Actor::operator(), id).await?;
+    }
+    let mut write = publishing::settle_restored(store, write, backup, &aftermath).await?;
     suspension.lost = aftermath.lost;
     Keyring::open(&backup.registry, &write.keys().await?, key_file)?;
 

@@ -32,6 +32,7 @@ pub struct Review {
     exceptions: Vec<String>,
     blocks: Vec<String>,
     pub credentials: Vec<Credential>,
+    webhooks: Vec<String>,
     devices: u64,
 }
 
@@ -71,6 +72,8 @@ impl Review {
         let changed = ahead
             .iter()
             .filter(|it| it.shown.generation > it.generation);
+        let webhooks = store.webhooks().await?.into_iter();
+        let webhooks = webhooks.map(|it| format!("{}  {}, by {}", it.id, it.origin, it.created_by));
         Ok(Self {
             suspended: true,
             since: clock::rfc3339(suspension.since_ms / 1000),
@@ -86,6 +89,7 @@ impl Review {
             exceptions: exceptions.map(ToString::to_string).collect(),
             blocks: overrides.blocks.values().map(ToString::to_string).collect(),
             credentials: write.credentials(now).await?,
+            webhooks: webhooks.collect(),
             devices: write.device_count().await?,
         })
     }
@@ -118,7 +122,7 @@ impl Review {
         });
         section(
             f,
-            "Writes that came after the backup; only revocations, regroupings and keys were kept",
+            "Writes that came after the backup; only blocks, revocations, regroupings and keys were kept",
             more.into_iter().chain(writes),
         )
     }
@@ -156,6 +160,7 @@ impl fmt::Display for Review {
             format!("{}  {} of {}, expires {expiry}", it.id, it.kind, it.person)
         });
         section(f, "Tokens and invites that work", credentials)?;
+        section(f, "Webhooks", self.webhooks.iter().cloned())?;
         write!(
             f,
             "\nDevices that would get a lease: {}. Any that enrolled after the backup must enrol again.\n\n\

@@ -20,7 +20,8 @@ pub struct Desk<'a> {
     pub write: Write,
     /// No process can commit while `write` is open, so this stays the head.
     pub current: Arc<Snapshot>,
-    turn: Turn<'a>,
+    /// None in a process that serves no device.
+    turn: Option<Turn<'a>>,
     /// The revision that has been made here, with its author.
     pub(super) next: Option<(Snapshot, String, Deed)>,
 }
@@ -41,9 +42,20 @@ impl<'a> Desk<'a> {
             store,
             write,
             current: turn.latest().await?,
-            turn,
+            turn: Some(turn),
             next: None,
         })
+    }
+
+    /// Takes over a transaction in which `current` is the head. Reads through `store` do not see it.
+    pub(super) fn over(store: &'a Store, write: Write, current: Snapshot) -> Self {
+        Self {
+            store,
+            write,
+            current: Arc::new(current),
+            turn: None,
+            next: None,
+        }
     }
 
     /// The same, if `staff` still have their permit by then.
@@ -62,14 +74,14 @@ impl<'a> Desk<'a> {
     /// Dropped between the two, it would leave memory behind the database, so run it to its end.
     pub async fn commit(self) -> Result<(), StoreError> {
         self.write.commit().await?;
-        if let Some((snapshot, author, Deed { action, .. })) = self.next {
+        if let Some(((snapshot, author, Deed { action, .. }), turn)) = self.next.zip(self.turn) {
             tracing::info!(
                 revision = snapshot.head.revision,
                 author,
                 action,
                 "published"
             );
-            self.turn.install(snapshot);
+            turn.install(snapshot);
         }
         Ok(())
     }

@@ -9,6 +9,7 @@ mod plan;
 mod precondition;
 mod proposing;
 mod requests;
+mod restoring;
 
 use std::sync::Arc;
 
@@ -26,6 +27,7 @@ pub use plan::plan;
 pub use precondition::{Precondition, Versions};
 pub use proposing::Content;
 pub use requests::Concession;
+pub use restoring::settle_restored;
 
 use crate::{
     auth::{Actor, AuthError, Publisher},

@@ -249,7 +249,7 @@ impl Desk<'_> {
             .ok_or(Objection::NoRequest(id))?)
     }
 
-    async fn log_request(
+    pub(super) async fn log_request(
         &mut self,
         actor: &Actor,
         action: &str,

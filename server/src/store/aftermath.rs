@@ -1,11 +1,16 @@
 //! What a database knows of the time after a backup, and a restore over it must not forget.
 
-use std::collections::HashSet;
+use std::collections::{BTreeMap, HashSet};
 
+use mcp_roster_policy::{
+    Block,
+    wire::{ExceptionRecord, ExceptionStatus},
+};
 use sqlx::{AssertSqlSafe, Executor, query, query_as, query_scalar};
 
 use super::{
-    Device, Holder, LostWrite, Result, Store, StoredKey, Write, signed, suspension::WORKS,
+    Device, Holder, LostWrite, Result, Store, StoredKey, Write, people::SavedPerson, signed,
+    suspension::WORKS,
 };
 use crate::clock;
 
@@ -14,6 +19,12 @@ pub const MOST_LOST_WRITES: usize = 10_000;
 #[derive(Default)]
 pub struct Aftermath {
     pub lost: Vec<LostWrite>,
+    /// The blocks that were in force.
+    pub blocks: BTreeMap<String, Block>,
+    pub revoked_exceptions: Vec<ExceptionRecord>,
+    /// Their ids.
+    pub removed_webhooks: Vec<String>,
+    people: Vec<SavedPerson>,
     keys: Vec<StoredKey>,
     devices: Vec<Holder>,
     invites: Vec<Holder>,
@@ -46,7 +57,14 @@ impl Store {
         let ended = query_scalar(AssertSqlSafe(format!(
             "SELECT id FROM tokens LEFT JOIN invites ON token_id = id WHERE kind != 'device' AND NOT ({WORKS})"
         )));
+        let removed = query_scalar("SELECT target FROM audit WHERE action = 'webhook.delete'");
+        let revoked = self.requests(Some(ExceptionStatus::Revoked), u64::MAX, usize::MAX);
+        let blocks = self.blocks("", usize::MAX).await?.into_iter();
         Ok(Aftermath {
+            blocks: blocks.map(|(block, _)| (block.id(), block)).collect(),
+            revoked_exceptions: revoked.await?,
+            removed_webhooks: removed.fetch_all(&self.pool).await?,
+            people: self.saved_people().await?,
             lost: writes.into_iter().rev().map(write).collect(),
             keys: self.keys().await?,
             devices: all("device").await?,
@@ -66,6 +84,10 @@ impl Write {
             for key in &aftermath.keys {
                 self.add_key(key).await?;
             }
+        }
+        // The backup's refresh tokens may be spent, which would make leavers of everyone.
+        for person in &aftermath.people {
+            self.bring_person_up_to(person).await?;
         }
         let devices = aftermath.devices.iter().flat_map(|holder| &holder.device);
         for device in devices.filter(|device| device.generation > 1) {

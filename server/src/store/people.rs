@@ -21,7 +21,17 @@ pub struct DuePerson {
     pub sealed: Option<String>,
 }
 
+/// A whole row, as a restore carries it over.
+pub(super) type SavedPerson = (String, String, String, String, Option<String>, i64, i64);
+
 impl Store {
+    pub(super) async fn saved_people(&self) -> Result<Vec<SavedPerson>> {
+        let read = query_as(
+            "SELECT identity, name, group_names, roles, sealed, vouched_until, check_at FROM people",
+        );
+        Ok(read.fetch_all(&self.pool).await?)
+    }
+
     /// Cheap enough to poll.
     pub async fn is_anyone_due(&self, now: u64) -> Result<bool> {
         let read = query("SELECT identity FROM people WHERE check_at <= $1 LIMIT 1");
@@ -60,6 +70,25 @@ impl Write {
         .bind(to_json(&person.roles))
         .bind(signed(until))
         .bind(signed(check_at))
+        .execute(&mut *self.transaction)
+        .await?;
+        Ok(())
+    }
+
+    /// Puts `saved` in the place of that person's row, unless this has newer word.
+    pub(super) async fn bring_person_up_to(&mut self, saved: &SavedPerson) -> Result<()> {
+        let (identity, name, groups, roles, sealed, until, check_at) = saved;
+        query(
+            "UPDATE people SET name = $2, group_names = $3, roles = $4, sealed = $5, vouched_until = $6, check_at = $7
+             WHERE identity = $1 AND vouched_until <= $6",
+        )
+        .bind(identity)
+        .bind(name)
+        .bind(groups)
+        .bind(roles)
+        .bind(sealed.clone())
+        .bind(*until)
+        .bind(*check_at)
         .execute(&mut *self.transaction)
         .await?;
         Ok(())

@@ -4,7 +4,7 @@
 //! selects never changes, so reading one needs no transaction.
 
 use mcp_roster_policy::{Block, Change, Overrides, Part, Policy};
-use sqlx::{AssertSqlSafe, query, query_as};
+use sqlx::{Any, AssertSqlSafe, Executor, query, query_as};
 
 use super::{
     BATCH, Result, Store, Write,
@@ -69,14 +69,7 @@ impl Store {
 
     /// The same, with its blocks and exceptions.
     pub async fn content_at(&self, revision: u64) -> Result<(Policy, Overrides)> {
-        let rows = query_as(
-            "SELECT kind, name, body FROM entries
-             WHERE added_in <= $1 AND (removed_in IS NULL OR removed_in > $1)",
-        )
-        .bind(signed(revision))
-        .fetch_all(&self.pool)
-        .await?;
-        blocking(|| entries::assemble(rows)).await
+        content_at(&self.pool, revision).await
     }
 
     /// The last form that `part` had up to `revision`, if it ever had one.
@@ -137,6 +130,11 @@ impl Store {
 }
 
 impl Write {
+    /// As [`Store::content_at`], with what has been written here.
+    pub async fn content_at(&mut self, revision: u64) -> Result<(Policy, Overrides)> {
+        content_at(&mut *self.transaction, revision).await
+    }
+
     /// Stores a revision and makes it the head.
     pub async fn add_revision(&mut self, record: &RevisionRecord, delta: &Delta) -> Result<()> {
         let revision = signed(record.revision);
@@ -181,6 +179,20 @@ impl Write {
         }
         Ok(())
     }
+}
+
+async fn content_at(
+    database: impl Executor<'_, Database = Any>,
+    revision: u64,
+) -> Result<(Policy, Overrides)> {
+    let rows = query_as(
+        "SELECT kind, name, body FROM entries
+             WHERE added_in <= $1 AND (removed_in IS NULL OR removed_in > $1)",
+    )
+    .bind(signed(revision))
+    .fetch_all(database)
+    .await?;
+    blocking(|| entries::assemble(rows)).await
 }
 
 fn record((revision, author, created_at, summary): (i64, String, i64, String)) -> RevisionRecord {

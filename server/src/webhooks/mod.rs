@@ -4,8 +4,10 @@ mod courier;
 mod endpoint;
 mod message;
 mod progress;
+mod register;
 
 pub use courier::Courier;
 pub use endpoint::Endpoint;
 pub use message::Topic;
 pub use progress::Progress;
+pub use register::{add, remove};

@@ -3,6 +3,7 @@
 mod exceptions;
 mod files;
 mod proposals;
+mod restores;
 mod ways_round;
 
 use std::ops::Deref;
