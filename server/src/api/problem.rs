@@ -13,6 +13,7 @@ use crate::{distribution::SyncError, publishing::PublishError, store::StoreError
 
 pub const MEDIA_TYPE: &str = "application/problem+json";
 const RETRY_AFTER: HeaderValue = HeaderValue::from_static("5");
+pub const SUSPENDED: &str = "suspended";
 /// Parsers quote what they could not read, which may be most of a megabyte.
 const LONGEST_CAUSE: usize = 300;
 
@@ -175,7 +176,7 @@ impl From<StoreError> for Refusal {
                 let detail = "the registry's database has been restored from a backup, so it signs no lease and \
                               publishes only blocks until an admin has reviewed the policy and run \
                               `roster-server recover`";
-                Self::new(StatusCode::SERVICE_UNAVAILABLE, "suspended", detail)
+                Self::new(StatusCode::SERVICE_UNAVAILABLE, SUSPENDED, detail)
             }
             StoreError::Unexpected(_) => Self::internal(error),
         }

@@ -12,7 +12,11 @@ use axum::{
 };
 use serde_json::json;
 
-use super::{Shared, extract::Caller, problem::Logged};
+use super::{
+    Shared,
+    extract::Caller,
+    problem::{Logged, SUSPENDED},
+};
 use crate::{
     auth::Actor,
     clock,
@@ -59,7 +63,8 @@ pub async fn record(
 
     let (status, now) = (response.status(), clock::now());
     let refusal = response.extensions().get::<Logged>();
-    let Some(refusal) = refusal.filter(|_| status.is_client_error()) else {
+    let Some(refusal) = refusal.filter(|it| status.is_client_error() || it.kind == SUSPENDED)
+    else {
         return response;
     };
     let actor = caller.as_ref().and_then(Caller::actor).cloned();

@@ -9,7 +9,7 @@ use serde_json::json;
 use super::{Actor, AuthError, Invitee, Kind, Permit, check, label, token};
 use crate::{
     clock, random,
-    store::{InviteTerms, Membership, NewDevice, Store, TokenRecord, Write},
+    store::{InviteTerms, Membership, NewDevice, Store, StoreError, TokenRecord, Write},
 };
 
 const DEFAULT_LIFE: u64 = 7 * 86_400;
@@ -59,6 +59,10 @@ pub async fn enroll(
 ) -> Result<EnrollResponse, AuthError> {
     check_machine(&machine)?;
     let mut write = store.write().await?;
+    // A revoked invite may be back, and its device would outlast `recover --revoke-tokens`.
+    if write.suspension().await?.is_some() {
+        return Err(StoreError::Suspended.into());
+    }
     let (id, now) = (random::id("dev"), clock::now());
     // It may have been spent, revoked or regrouped during the wait for the lock.
     let current = write.holder(&invitee.id).await?;

@@ -226,6 +226,20 @@ async fn only_a_signed_lease_ahead_of_the_database_suspends_it(engine: Engine) {
     assert_suspended(&device.sync("", 0).await);
 }
 
+#[tokio::test]
+async fn nobody_enrols_during_a_suspension_and_what_it_refuses_is_in_the_audit_log() {
+    let registry = Registry::start(Engine::Sqlite).await;
+    let (site, invite) = (&registry.site, registry.invite(json!({})).await);
+    site.operate(&["suspend"]).await;
+    assert_suspended(&registry.put("/v1/policy", &policy(&["files"])).await);
+    site.operate(&["recover", "--allow-edits"]).await;
+    assert_suspended(&registry.enroll(&invite, json!({})).await);
+    let refusals = "audit WHERE action = 'refused' AND after_json LIKE '%suspended%'";
+    assert_eq!(site.count(refusals).await, 2);
+    site.operate(&["recover", "--yes"]).await;
+    assert_eq!(registry.enroll(&invite, json!({})).await.status, 200);
+}
+
 async fn revoke(registry: &Registry, device: &str) {
     let path = format!("/v1/devices/{device}");
     assert_eq!(registry.request("DELETE", &path).reply().await.status, 200);
