@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
 
 use super::State;
-use crate::{Overrides, Policy};
+use crate::{Overrides, Policy, Server, ServerName};
 
 /// The one section whose being there means something, even when it is empty.
 const PROFILES: &str = "profiles";
@@ -28,8 +28,12 @@ pub(super) struct Entry {
 
 impl Patch {
     pub(super) fn between(before: State<'_>, after: State<'_>) -> Self {
-        let [mut before, mut after] = [(before, after), (after, before)]
-            .map(|(own, other)| entries((&without_common_servers(own.0, other.0), own.1)));
+        let [mut before, mut after] =
+            [(before, after), (after, before)].map(|((own, overrides), (other, _))| {
+                let differing =
+                    with_servers(own, |name, server| other.servers.get(name) != Some(server));
+                entries((&differing, overrides))
+            });
         let keys = BTreeSet::from_iter(before.keys().chain(after.keys()).cloned());
         let entries = keys.into_iter().map(|key| Entry {
             before: before.remove(&key).unwrap_or_default(),
@@ -45,8 +49,11 @@ impl Patch {
     }
 
     /// `state` with the change made. There is none unless each entry is still as the patch found it.
-    pub fn apply(&self, state: State<'_>) -> Option<(Policy, Overrides)> {
-        let mut entries = entries(state);
+    pub fn apply(&self, (policy, overrides): State<'_>) -> Option<(Policy, Overrides)> {
+        let servers = self.0.iter().filter(|entry| entry.section == "servers");
+        let named = BTreeSet::from_iter(servers.filter_map(|entry| entry.name.as_deref()));
+        let touched = with_servers(policy, |name, _| named.contains(name.as_str()));
+        let mut entries = entries((&touched, overrides));
         for entry in &self.0 {
             let key = (entry.section.clone(), entry.name.clone());
             let found = entries.insert(key, entry.after.clone()).unwrap_or_default();
@@ -60,9 +67,10 @@ impl Patch {
                 None => whole[section] = value,
             }
         }
-        Policy::deserialize(&whole)
-            .ok()
-            .zip(Overrides::deserialize(&whole).ok())
+        let mut next = Policy::deserialize(&whole).ok()?;
+        let untouched = with_servers(policy, |name, _| !named.contains(name.as_str()));
+        next.servers.extend(untouched.servers);
+        Some((next, Overrides::deserialize(&whole).ok()?))
     }
 
     /// What it changes, as words to compare with another patch's [`Patch::depends_on`].
@@ -120,11 +128,11 @@ impl Entry {
 }
 
 /// Servers are nearly all of a large policy, and a block must not wait for them to be serialised.
-fn without_common_servers(policy: &Policy, other: &Policy) -> Policy {
+fn with_servers(policy: &Policy, keep: impl Fn(&ServerName, &Server) -> bool) -> Policy {
     let own = policy
         .servers
         .iter()
-        .filter(|(name, server)| other.servers.get(*name) != Some(server));
+        .filter(|(name, server)| keep(name, server));
     Policy {
         settings: policy.settings.clone(),
         servers: own

@@ -12,7 +12,11 @@ use crate::{
     clock,
     distribution::{Distributor, Snapshot, Turn},
     store::{AuditEvent, Origin, RevisionRecord, Store, StoreError, Write},
+    tasks::blocking,
 };
+
+/// So that a clock that is briefly ahead ends no exception for good.
+const LAPSED_KEPT_FOR: u64 = 7 * 86_400;
 
 /// The write lock, and the revision in force under it. Dropping it undoes all that was written.
 pub struct Desk<'a> {
@@ -105,8 +109,11 @@ impl<'a> Desk<'a> {
         deed: &Deed,
         origin: &Origin,
     ) -> Result<u64, StoreError> {
-        let mut draft = self.outdate_proposals(draft, author, origin).await?;
-        let (now, revision) = (clock::now(), draft.snapshot.head.revision);
+        let draft = self.outdate_proposals(draft, author, origin).await?;
+        let (now, current) = (clock::now(), self.current.clone());
+        let mut draft =
+            blocking(move || draft.without_lapsed(&current, now - LAPSED_KEPT_FOR)).await;
+        let revision = draft.snapshot.head.revision;
         let record = RevisionRecord {
             revision,
             author: author.person.clone(),

@@ -178,6 +178,27 @@ impl Draft {
         })
     }
 
+    /// The same without the exceptions that lapsed before `time`, if it grants one. Every publish
+    /// copies them all, so each grant clears up after the earlier ones.
+    pub fn without_lapsed(self, current: &Snapshot, time: u64) -> Self {
+        let is_grant = |change: &Change| {
+            matches!(change.part, Part::Exception(_)) && change.kind == ChangeKind::Added
+        };
+        let mut exceptions = self.snapshot.overrides.exceptions.values();
+        if !self.changes.iter().any(is_grant) || exceptions.all(|it| it.expires_at >= time) {
+            return self;
+        }
+        let mut overrides = self.snapshot.overrides.clone();
+        overrides.exceptions.retain(|_, it| it.expires_at >= time);
+        match Self::between(current, self.snapshot.policy.clone(), overrides) {
+            Some(cleared) => Self {
+                summary: self.summary,
+                ..cleared
+            },
+            None => self,
+        }
+    }
+
     /// Whether [`Draft::check`] needs the sizes of the stored locks.
     pub fn counts_locks(&self) -> bool {
         self.size.is_some()

@@ -198,3 +198,27 @@ async fn may_save(team: &Team, user: &str) -> bool {
         .await;
     explained.json()["granted"].as_bool().unwrap()
 }
+
+#[tokio::test]
+async fn a_grant_clears_exceptions_that_lapsed_long_ago_out_of_the_revision() {
+    let team = Team::start(Engine::Sqlite, 0).await;
+    let site = &team.registry.site;
+    let grant = async |user: &str| {
+        let exception =
+            json!({"user": user, "server": "files", "until": "1d", "reason": "Migration"});
+        team.post("/v1/exceptions", &exception).await.json()
+    };
+    grant("dee").await;
+    grant("eve").await;
+    // The new epoch makes the registry read the entries again.
+    site.execute(
+        "UPDATE entries SET body = json_set(body, '$.expires_at', 1) WHERE kind = 'exception' AND name = '1';
+         UPDATE registry SET epoch = 2",
+    )
+    .await;
+    grant("fay").await;
+    let in_force = "entries WHERE kind = 'exception' AND removed_in IS NULL";
+    assert_eq!(site.count(in_force).await, 2);
+    assert_eq!(site.count(&format!("{in_force} AND name = '1'")).await, 0);
+    assert_eq!(team.list("/v1/exceptions", 10).await.len(), 3);
+}
