@@ -175,6 +175,18 @@ impl Fault {
     pub fn is_suspension(&self) -> bool {
         matches!(self, Self::Status { problem: Some(problem), .. } if problem.kind == "urn:roster:problem:suspended")
     }
+
+    /// Why the registry itself, and no proxy, does not accept the token, with what to do.
+    pub fn rejection(&self) -> Option<&str> {
+        match self {
+            Self::Status {
+                status: StatusCode::UNAUTHORIZED,
+                problem: Some(problem),
+                ..
+            } if problem.kind.starts_with("urn:roster:problem:") => Some(&problem.detail),
+            _ => None,
+        }
+    }
 }
 
 impl fmt::Display for Fault {

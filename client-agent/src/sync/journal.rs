@@ -35,6 +35,9 @@ pub struct Failure {
     /// The registry answered that it has suspended leases.
     #[serde(default)]
     pub suspended: bool,
+    /// The registry answered that it does not accept this machine's token.
+    #[serde(default)]
+    pub rejected: bool,
     pub retry_at: Millis,
 }
 

@@ -72,6 +72,11 @@ impl Replica {
                 "the registry at {url} has suspended leases: {SUSPENDED}"
             ))
             .hint("tell your admin; `roster status` says how long the cached policy holds")),
+            (Some(failure), _) if failure.rejected => Err(Error::failure(format_args!(
+                "the registry at {url} gives this machine no lease: {}",
+                failure.cause
+            ))
+            .hint("if that does not help, tell your admin; `roster status` says how long the cached policy holds")),
             (Some(failure), _) => Err(Error::failure(format_args!(
                 "the registry at {url} is unreachable: {}",
                 failure.cause
@@ -336,6 +341,11 @@ fn failure(earlier: Option<Failure>, setback: Setback, now: Millis) -> Failure {
         (failure.since.min(now), failure.count.saturating_add(1))
     });
     let suspended = matches!(&setback, Setback::Unreachable(fault) if fault.is_suspension());
+    let rejection = match &setback {
+        Setback::Unreachable(fault) => fault.rejection().map(str::to_owned),
+        Setback::Refused(_) => None,
+    };
+    let rejected = rejection.is_some();
     let (cause, refused, retry_after) = match setback {
         Setback::Refused(error) => (error.to_string(), true, None),
         Setback::Unreachable(ref fault @ Fault::Status { retry_after, .. }) => {
@@ -343,13 +353,14 @@ fn failure(earlier: Option<Failure>, setback: Setback, now: Millis) -> Failure {
         }
         Setback::Unreachable(fault) => (fault.to_string(), false, None),
     };
-    let cause = cause.chars().take(500).collect();
+    let cause = rejection.unwrap_or(cause).chars().take(500).collect();
     Failure {
         since,
         count,
         cause,
         refused,
         suspended,
+        rejected,
         retry_at: now + schedule::backoff(count, retry_after, fastrand::f64()),
     }
 }

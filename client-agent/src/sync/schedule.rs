@@ -221,6 +221,7 @@ mod tests {
             cause: String::new(),
             refused: false,
             suspended: false,
+            rejected: false,
             retry_at: START + 2 * SECOND,
         });
         assert!(!poll_proves_current(&standing, START + SECOND));

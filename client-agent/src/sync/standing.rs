@@ -129,8 +129,7 @@ impl Standing {
 
     /// The same, each with its subject, `lease` or `clock`, and its fix.
     pub fn concerns(&self, now: Millis) -> Vec<(&'static str, Error)> {
-        const RECONNECT: &str =
-            "check the network or VPN, and run `roster sync`; if that fails, tell your admin";
+        let reconnect = format!("{}; `roster sync` tries again now", self.remedy());
         let mut concerns = Vec::new();
         let mut note = |subject, message: String, fix: &str| {
             concerns.push((subject, Error::failure(message).hint(fix)))
@@ -160,7 +159,7 @@ impl Standing {
                 "{trouble}; the cached policy holds until {}",
                 date(expires_at)
             );
-            note("lease", message, RECONNECT);
+            note("lease", message, &reconnect);
         }
         if expires_at - now < expires_at.saturating_sub(issued_at) / 4 {
             let message = format!(
@@ -168,7 +167,7 @@ impl Standing {
                 date(issued_at),
                 date(expires_at)
             );
-            note("lease", message, RECONNECT);
+            note("lease", message, &reconnect);
         }
         if self.journal.skew.unsigned_abs() > NOTABLE_SKEW {
             let message = format!(
@@ -216,12 +215,17 @@ impl Standing {
                     device.url
                 ),
             });
-        let remedy = match &self.journal.failure {
-            Some(failure) if failure.suspended => "tell your admin",
-            _ => "check the network or VPN",
-        };
+        let remedy = self.remedy();
         Error::failure(format_args!("{lack}, and {trouble}"))
             .hint(format_args!("{remedy}; servers start by themselves once a sync succeeds, and `roster sync` tries one now"))
+    }
+
+    fn remedy(&self) -> &'static str {
+        match &self.journal.failure {
+            Some(failure) if failure.suspended => "tell your admin",
+            Some(failure) if failure.rejected => "do as the registry says, or tell your admin",
+            _ => "check the network or VPN",
+        }
     }
 
     fn trouble(&self, device: &Device) -> Option<String> {
@@ -229,6 +233,8 @@ impl Standing {
         let (url, since, cause) = (&device.url, date(failure.since), &failure.cause);
         Some(if failure.refused {
             format!("answers from the registry at {url} have been refused since {since}: {cause}")
+        } else if failure.rejected {
+            format!("the registry at {url} has given this machine no lease since {since}: {cause}")
         } else if failure.suspended {
             format!("the registry at {url} has suspended leases since {since}: {SUSPENDED}")
         } else {

@@ -261,7 +261,11 @@ fn a_provider_that_fails_revokes_nobody_and_its_word_runs_out() {
         company.org.registry.wait_for_log("did not vouch", nth);
     }
     assert_eq!(status(&company), "unconfirmed");
-    assert_contains!(laptop.roster(&["sync"]).exits(1).stderr, "has not vouched");
+    let said = laptop.roster(&["sync"]).exits(1).stderr;
+    assert_contains!(
+        said,
+        "gives this machine no lease: the identity provider has not vouched"
+    );
 
     let host = laptop.connect("files");
     stub::assert_serves(&host);
