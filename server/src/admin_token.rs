@@ -8,21 +8,13 @@ use serde_json::json;
 use crate::{
     auth::{self, Actor},
     cli::{AdminToken, Storage},
-    clock,
-    store::Store,
+    clock, operations,
 };
 
 /// Makes the token and prints it.
 pub async fn run(storage: &Storage, options: &AdminToken) -> anyhow::Result<()> {
-    let absent = || {
-        format!(
-            "there is no registry in {}; pass the --data-dir or --database-url that it runs with",
-            storage.database
-        )
-    };
-    let store = Store::open(&storage.database).await?.with_context(absent)?;
+    let (store, _) = operations::open(storage).await?;
     let mut write = store.write().await?;
-    write.registry_id().await?.with_context(absent)?;
     let person = options.person.as_str();
     let token = auth::issue_admin_token(
         &mut write,

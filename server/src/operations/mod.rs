@@ -117,7 +117,7 @@ impl Report {
 }
 
 /// The database, and the id of the registry in it.
-async fn open(storage: &Storage) -> anyhow::Result<(Store, String)> {
+pub async fn open(storage: &Storage) -> anyhow::Result<(Store, String)> {
     let store = Store::open(&storage.database).await?;
     let store = store.with_context(|| absent(storage))?;
     let registry = store.write().await?.registry_id().await?;

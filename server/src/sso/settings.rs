@@ -3,9 +3,12 @@
 use std::{path::PathBuf, str::FromStr};
 
 use mcp_roster_policy::Span;
-use url::{Host, Url};
+use url::Url;
 
-use crate::auth::{Label, Role};
+use crate::{
+    address::is_private,
+    auth::{Label, Role},
+};
 
 /// It has no `Debug`, since it holds a secret.
 #[derive(Clone, clap::Args)]
@@ -145,12 +148,7 @@ impl FromStr for RoleRule {
 /// `text` as an address that secrets may be sent to.
 pub fn address(text: &str) -> Option<Url> {
     let url = Url::parse(text).ok()?;
-    let is_loopback = match url.host()? {
-        Host::Domain(name) => name == "localhost",
-        Host::Ipv4(address) => address.is_loopback(),
-        Host::Ipv6(address) => address.is_loopback(),
-    };
-    let is_private = url.scheme() == "https" || (url.scheme() == "http" && is_loopback);
+
     let is_bare = url.username().is_empty() && url.password().is_none() && url.fragment().is_none();
-    (is_private && is_bare).then_some(url)
+    (is_private(&url) && is_bare).then_some(url)
 }

@@ -3,9 +3,9 @@
 use aws_lc_rs::hmac;
 use base64::{Engine, engine::general_purpose::STANDARD};
 use serde::{Deserialize, Serialize};
-use url::{Host, Url};
+use url::Url;
 
-use crate::{identity::KeyFile, random};
+use crate::{address::is_private, identity::KeyFile, random};
 
 const LONGEST_URL: usize = 2_000;
 
@@ -25,13 +25,7 @@ impl Endpoint {
             ));
         }
         let url = Url::parse(url).map_err(|fault| format!("{fault}; give a whole https URL"))?;
-        let is_loopback = match url.host() {
-            Some(Host::Domain(name)) => name == "localhost",
-            Some(Host::Ipv4(address)) => address.is_loopback(),
-            Some(Host::Ipv6(address)) => address.is_loopback(),
-            None => false,
-        };
-        if url.scheme() != "https" && !(url.scheme() == "http" && is_loopback) {
+        if !is_private(&url) {
             return Err(
                 "events would travel in the clear; use https, or http on loopback".to_owned(),
             );
