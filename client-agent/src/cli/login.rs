@@ -163,12 +163,12 @@ pub fn explain(registry: &Registry, fault: Fault) -> Error {
         .chain(particulars)
         .collect::<Vec<_>>()
         .join("\n");
-    // Another token would not help with these.
-    let rules = [":not-another-person", ":not-the-author", ":revoked-device"];
-    let is_rule = rules.iter().any(|kind| problem.kind.ends_with(kind));
+    // Another token would help with no other refusal.
+    let kinds = [":role-too-low", ":wrong-kind-of-token"];
+    let is_about_token = kinds.iter().any(|kind| problem.kind.ends_with(kind));
     match status {
         StatusCode::CONFLICT => Error::refused(message),
-        StatusCode::FORBIDDEN if is_rule => Error::refused(message),
+        StatusCode::FORBIDDEN if !is_about_token => Error::refused(message),
         StatusCode::UNAUTHORIZED | StatusCode::FORBIDDEN => {
             Error::failure(message).hint("sign in with an admin token: `roster admin login URL`")
         }
