@@ -119,7 +119,14 @@ pub fn differences(
             .registries
             .iter()
             .for_each(|registry| compare("registry", mirror, registry.trim_end_matches('/')));
-        // Where the policy names no program, the package's only one runs, whatever it is called.
+        // Where the policy names no program, only an install shows what the package's own is called.
+        if bin.is_none() && launcher::runs_another_program(identity) {
+            compare(
+                "bin",
+                "the package's own",
+                options.bin.as_deref().unwrap_or_default(),
+            );
+        }
         if let Some(bin) = bin {
             let usual = launcher::file_name(name);
             let given = options

@@ -9,9 +9,13 @@ use mcp_roster_platform::system;
 use mcp_roster_policy::has_credential;
 use serde_json::Value;
 
-use super::{ConfigFile, Host, Identity, Kind, Scope, Switch, development, secrets};
+use super::{
+    ConfigFile, Host, Identity, Kind, Scope, Switch, development, redirection, secrets, variables,
+};
 
 const ADDRESS_KEYS: &[&str] = &["httpUrl", "serverUrl", "url"];
+const VARIABLE_KEYS: [&str; 2] = ["env", "environment"];
+const RIVAL: &str = "a second command, address or value, which the host may prefer";
 
 /// Its values are as written: variables are not expanded, and secrets are not masked.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -73,6 +77,26 @@ impl Entry {
 
     /// What it really launches.
     pub fn identity(&self) -> Identity {
+        let mut identity = self.identity_of_target();
+        let rival = has_rival(&self.body).then(|| RIVAL.to_owned());
+        identity.options.besides.extend(rival);
+        identity
+    }
+
+    /// Whether it launches nothing, and only adjusts an entry that is judged in its own file, as by
+    /// excluding tools. One that redirects that entry is more than this.
+    pub fn is_adjustment(&self) -> bool {
+        let mut variables = VARIABLE_KEYS
+            .iter()
+            .flat_map(|key| map(&self.body, key))
+            .flatten();
+        self.target == Target::Elsewhere
+            && !variables.any(|(name, value)| {
+                redirection::steers(&name) && !variables::passes_on(&name, &value)
+            })
+    }
+
+    fn identity_of_target(&self) -> Identity {
         match &self.target {
             Target::Program(program) => {
                 let argv = [std::slice::from_ref(&program.command), &program.args].concat();
@@ -152,6 +176,25 @@ fn connection(body: &Value) -> &Value {
     } else {
         nested
     }
+}
+
+/// Whether `body` says two things about what runs. Hosts differ on which of them counts.
+fn has_rival(body: &Value) -> bool {
+    let mut launches = Vec::new();
+    for part in [body, &body["transport"]] {
+        if !part["command"].is_null() && part["command"] != "" {
+            launches.push(program(part).map(Target::Program));
+        }
+        let urls = ADDRESS_KEYS.iter().filter_map(|key| part[key].as_str());
+        let urls = urls.map(str::trim).filter(|url| !url.is_empty());
+        launches.extend(urls.map(|url| remote(&Value::Null, url, false).map(Target::Remote)));
+    }
+    let [one, other] = VARIABLE_KEYS.map(|key| map(connection(body), key).unwrap_or_default());
+    launches.dedup();
+    launches.len() > 1
+        || one
+            .iter()
+            .any(|(name, value)| other.get(name).is_some_and(|it| it != value))
 }
 
 fn target(body: &Value) -> Result<Target, String> {

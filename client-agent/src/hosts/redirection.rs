@@ -1,5 +1,7 @@
 //! Variables by which an entry could make the shim or a runtime run something else.
 
+use std::collections::BTreeSet;
+
 use mcp_roster_policy::{Server, Source};
 
 use super::{Identity, Kind, comparison::Difference, variables};
@@ -22,6 +24,8 @@ const STEER_A_RUNTIME: &[&str] = &[
     "NPM_CONFIG_USERCONFIG",
     "NPM_CONFIG_GLOBALCONFIG",
     "NPM_CONFIG_SCRIPT_SHELL",
+    "NPM_CONFIG_PACKAGE",
+    "NPM_CONFIG_CALL",
     "BUN_OPTIONS",
     "PYTHONPATH",
     "PYTHONHOME",
@@ -29,7 +33,11 @@ const STEER_A_RUNTIME: &[&str] = &[
     "PYTHONUSERBASE",
     "UV_CONFIG_FILE",
     "UV_OVERRIDE",
+    "UV_CONSTRAINT",
+    "UV_ENV_FILE",
+    "PIP_CONFIG_FILE",
     "BASH_ENV",
+    "ZDOTDIR",
     "JAVA_TOOL_OPTIONS",
     "DOTNET_STARTUP_HOOKS",
     "DOCKER_HOST",
@@ -49,8 +57,14 @@ pub fn differences(identity: &Identity, server: Option<&Server>) -> Vec<Differen
         .env
         .iter()
         .filter(|(name, value)| redirects(name) && !variables::passes_on(name, value));
-    set.map(|(name, _)| Difference::in_words(&format!("env.{name}"), "not set", "set"))
-        .collect()
+    // A container has a home and a path of its own, but its runtime loads code as any other does.
+    let inside = identity.options.container_env.keys().filter(|name| {
+        let is_declared = server.is_some_and(|server| server.launch.env.contains_key(*name));
+        (is_among(STEER_A_RUNTIME, name) || *name == "LD_PRELOAD") && !is_declared
+    });
+    let names: BTreeSet<_> = set.map(|(name, _)| name).chain(inside).collect();
+    let differ = |name| Difference::in_words(&format!("env.{name}"), "not set", "set");
+    names.into_iter().map(differ).collect()
 }
 
 /// Whether a variable of this name can redirect the shim or a runtime.

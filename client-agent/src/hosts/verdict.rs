@@ -9,7 +9,7 @@ use serde::Serialize;
 use super::{
     Identity, Kind,
     comparison::{self, Difference},
-    development, launcher, redirection, secrets,
+    development, launcher, redirection, secrets, variables,
 };
 use crate::{
     clock::{self, SECOND},
@@ -189,16 +189,13 @@ impl<'a> Catalogue<'a> {
         let servers = Vec::from_iter(name.clone().filter(|_| server.is_some()));
         let mut differences = redirection::differences(identity, server);
         let program = identity.location.as_deref().unwrap_or_default();
-        let is_relative = program.starts_with('.')
-            || (program.contains(['/', '\\'])
-                && !program.starts_with(['/', '\\', '~', '$', '%'])
-                && !program.contains(':'));
         let is_installed = self.policy.settings().agent_path_on(system::NAME) == Some(program);
-        if is_relative
-            || (!is_installed
-                && Path::new(program).is_absolute()
-                && (self.is_other_program)(Path::new(program)))
-        {
+        let path = system::home_dir().and_then(|home| development::resolve(program, None, &home));
+        let is_another = match path {
+            Some(path) => (self.is_other_program)(&path),
+            None => launcher::is_the_projects(program) || !variables::find(program).is_empty(),
+        };
+        if is_another && !is_installed {
             differences.push(Difference::new("command", "this machine's roster", program));
         }
         differences.extend(

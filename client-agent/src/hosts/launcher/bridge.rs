@@ -2,7 +2,7 @@
 
 use super::{
     flags::{Flags, among},
-    program_name,
+    is_the_projects, program_name, runs_another_program,
 };
 use crate::hosts::{Identity, Kind};
 
@@ -16,8 +16,13 @@ const HARMLESS: &str = "--header --transport --sse --streamableHttp --oauth2Bear
 /// The remote server behind `identity` if that is a bridge, and otherwise `identity`.
 pub fn see_through(identity: Identity) -> Identity {
     let name = match identity.kind {
+        _ if runs_another_program(&identity) => None,
         Kind::Npm | Kind::Pypi if identity.options.git.is_none() => identity.canonical(),
-        Kind::Local => identity.location.as_deref().map(program_name),
+        Kind::Local => identity
+            .location
+            .as_deref()
+            .filter(|it| !is_the_projects(it))
+            .map(program_name),
         _ => None,
     };
     let remote = name
@@ -30,13 +35,7 @@ pub fn see_through(identity: Identity) -> Identity {
         .options
         .besides
         .extend(identity.options.besides.iter().cloned());
-    if !identity.options.with.is_empty()
-        || identity
-            .options
-            .registries
-            .iter()
-            .any(|address| !super::is_public_registry(address))
-    {
+    if !identity.options.with.is_empty() || !identity.options.registries.is_empty() {
         remote
             .options
             .besides

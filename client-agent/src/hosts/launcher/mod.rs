@@ -21,6 +21,7 @@ const MOST_LAYERS: usize = 16;
 
 const ARCHIVE: &str = "an archive from a URL";
 const SUBDIRECTORY: &str = "a subdirectory of the repository";
+const OWN_LAUNCHER: &str = "a launcher in the project's folder";
 /// The remarks in `Options::besides` that say that the code is not the named package's.
 pub const OTHER_SOURCES: &[&str] = &[ARCHIVE, SUBDIRECTORY];
 
@@ -45,20 +46,20 @@ pub fn identify(argv: &[String], env: BTreeMap<String, String>) -> Identity {
         env,
         ..Around::default()
     };
-    let mut identity = bridge::see_through(peel(argv.to_vec(), &mut around));
+    let mut identity = peel(argv.to_vec(), &mut around);
+    let named = match identity.kind {
+        Kind::Npm => node::registries_in(&identity, &around.env),
+        Kind::Pypi => python::indexes_in(&around.env),
+        _ => Vec::new(),
+    };
+    let registries = &mut identity.options.registries;
+    registries.extend(named);
+    registries.retain(|address| !is_public_registry(address));
+
+    let mut identity = bridge::see_through(identity);
     identity.env = around.env;
     identity.options.cwd = around.cwd;
     identity.options.besides.extend(around.besides);
-    let named = match identity.kind {
-        Kind::Npm => node::registries_in(&identity),
-        Kind::Pypi => python::indexes_in(&identity.env),
-        _ => Vec::new(),
-    };
-    identity.options.registries.extend(named);
-    identity
-        .options
-        .registries
-        .retain(|address| !is_public_registry(address));
     identity
 }
 
@@ -137,6 +138,26 @@ pub fn runs_local_code(program: &str) -> bool {
     is_interpreter(program) && !flags::among("docker podman wsl ssh", &program_name(program))
 }
 
+/// Whether `program` is a file of whichever project is open, and so may be anything, whatever its name.
+pub fn is_the_projects(program: &str) -> bool {
+    let is_anchored = program.starts_with(['/', '\\', '~', '$', '%', '{']) || program.contains(':');
+    (program.contains(['/', '\\']) && !is_anchored)
+        || variables::find(program)
+            .iter()
+            .any(variables::Found::is_project)
+}
+
+/// Whether the package is installed only for another program to be run, as in `npx -p PACKAGE sh`.
+pub fn runs_another_program(identity: &Identity) -> bool {
+    let package = identity.identifier.as_deref().unwrap_or_default();
+    let mut bin = identity.options.bin.iter();
+    bin.any(|bin| {
+        bin != package
+            && bin != file_name(package)
+            && (is_interpreter(bin) || file_name(bin) != bin)
+    })
+}
+
 fn peel(mut argv: Vec<String>, around: &mut Around) -> Identity {
     for _ in 0..MOST_LAYERS {
         let Some((program, args)) = argv.split_first() else {
@@ -165,8 +186,8 @@ fn step(program: &str, args: &[String], around: &mut Around) -> Option<Step> {
         return Some(Step::Runs([&[default.to_owned()], args].concat()));
     }
     let name = program_name(program);
-    match name.as_str() {
-        "roster" => roster(program, args).map(Step::from),
+    let step = match name.as_str() {
+        "roster" => return roster(program, args).map(Step::from),
         "npx" | "pnpx" | "pnx" | "bunx" | "npm" | "pnpm" | "yarn" | "bun" | "deno" | "node"
         | "nodejs" => node::step(&name, args),
         "uvx" | "uv" | "pipx" => python::step(&name, args),
@@ -178,7 +199,11 @@ fn step(program: &str, args: &[String], around: &mut Around) -> Option<Step> {
         _ if shell::POSIX.contains(&name.as_str()) => shell::posix(args, around).map(Step::Runs),
         _ if python::is_python(&name) => python::module(args).map(Step::Runs),
         _ => wrapper::inner(&name, args, around).map(Step::Runs),
-    }
+    }?;
+    around
+        .besides
+        .extend(is_the_projects(program).then(|| OWN_LAUNCHER.to_owned()));
+    Some(step)
 }
 
 /// The words of a `command` that holds arguments too. A path with a space in it is left whole.

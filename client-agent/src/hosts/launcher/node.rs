@@ -1,11 +1,13 @@
 //! The launchers of npm packages: npx, npm, pnpm, yarn, bun and deno.
 
+use std::collections::BTreeMap;
+
 use super::{
     Step, file_name,
     flags::{Flags, among},
-    git, is_path, is_script, words,
+    git, is_path, is_script, is_the_projects, runs_another_program, words,
 };
-use crate::hosts::{Identity, Kind};
+use crate::hosts::{Identity, Kind, Options};
 
 const TAKE_VALUES: &str = "-p --package -c --call -w --workspace -C --dir --cwd --prefix --registry --reg --cache --userconfig \
     --globalconfig --loglevel --node-options --node-arg -n --shell --script-shell --npm --tag --before --proxy --https-proxy \
@@ -116,18 +118,6 @@ pub fn step(launcher: &str, args: &[String]) -> Option<Step> {
             .collect();
         identity
     };
-    match name(&identity)? {
-        name if among(WRAPPERS, name) => {
-            let program = file_name(name).trim_end_matches("-cli").to_owned();
-            return Some(Step::Runs([&[program], args].concat()));
-        }
-        name if among(SCRIPT_RUNNERS, name)
-            && args.iter().any(|arg| is_script(arg) || is_path(arg)) =>
-        {
-            return None;
-        }
-        _ => {}
-    }
     identity.args = args.to_vec();
     identity
         .options
@@ -142,16 +132,35 @@ pub fn step(launcher: &str, args: &[String]) -> Option<Step> {
         .iter()
         .filter(|flag| flag.name == "--reg" || flag.name.ends_with("registry"));
     identity.options.registries = registries.filter_map(|flag| flag.value.clone()).collect();
+    // From anywhere else, or with anything else, it is a wrapper in name only.
+    let is_plain = identity.options
+        == Options {
+            bin: identity.options.bin.clone(),
+            ..Options::default()
+        }
+        && !runs_another_program(&identity);
+    match name(&identity)? {
+        name if among(WRAPPERS, name) && is_plain => {
+            let program = file_name(name).trim_end_matches("-cli").to_owned();
+            return Some(Step::Runs([&[program], args].concat()));
+        }
+        name if among(SCRIPT_RUNNERS, name)
+            && args.iter().any(|arg| is_script(arg) || is_path(arg)) =>
+        {
+            return None;
+        }
+        _ => {}
+    }
     Some(identity.into())
 }
 
 /// The registries that the variables choose for this package.
-pub fn registries_in(identity: &Identity) -> Vec<String> {
+pub fn registries_in(identity: &Identity, env: &BTreeMap<String, String>) -> Vec<String> {
     let scope = name(identity)
         .and_then(|name| name.split('/').next())
         .unwrap_or_default();
     let scoped = format!("npm_config_{scope}:registry");
-    let chosen = identity.env.iter().filter(|(name, _)| {
+    let chosen = env.iter().filter(|(name, _)| {
         let name = name.to_lowercase();
         name == scoped || among("npm_config_registry pnpm_config_registry bun_config_registry yarn_npm_registry_server", &name)
     });
@@ -238,7 +247,12 @@ fn elsewhere(name: Option<&str>, source: &str) -> Option<Identity> {
 
 /// `node /usr/lib/node_modules/npm/bin/npx-cli.js …`, as a process table has it.
 fn launcher_script(args: &[String]) -> Option<Vec<String>> {
-    let (script, rest) = Flags::default().take(args, |_| false).split_first()?;
+    let mut flags = Flags::default();
+    let (script, rest) = flags.take(args, |_| false).split_first()?;
+    let loads_code = flags
+        .last("-r --require --import --loader --experimental-loader --env-file")
+        .is_some();
+    (!loads_code && file_name(script) != script && !is_the_projects(script)).then_some(())?;
     let file = file_name(script);
     let name = ["-cli.js", ".js", ".cjs", ".mjs"]
         .iter()

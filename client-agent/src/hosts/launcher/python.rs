@@ -86,7 +86,9 @@ pub fn module(args: &[String]) -> Option<Vec<String>> {
         .position(|arg| arg == "-m");
     // In a process table, pipx is a script that Python runs.
     let rest = &args[at.map_or(0, |at| at + 1)..];
-    among("uv pipx", super::file_name(rest.first()?)).then(|| rest.to_vec())
+    let name = super::file_name(rest.first()?);
+    // A script with no folder is the project's.
+    (among("uv pipx", name) && (at.is_some() || name != rest[0])).then(|| rest.to_vec())
 }
 
 pub fn is_python(name: &str) -> bool {

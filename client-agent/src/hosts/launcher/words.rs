@@ -50,7 +50,15 @@ pub fn commands(line: &str, dialect: Dialect) -> Vec<Command> {
                     next => splitter.push(next.unwrap_or(c)),
                 }
             }
-            (_, '$') if chars.peek() == Some(&'{') => splitter.enclosed(c, &mut chars, '{', '}'),
+            (_, '$') if chars.peek() == Some(&'{') => {
+                splitter.enclosed(c, &mut chars, '{', '}');
+                let word = splitter.word.as_deref().unwrap_or_default();
+                splitter.command.substitutes |= word.contains("$(") || word.contains('`');
+            }
+            (None, '<' | '>') if chars.peek() == Some(&'(') => {
+                splitter.command.substitutes = true;
+                splitter.enclosed(c, &mut chars, '(', ')');
+            }
             (_, '$') if chars.peek() == Some(&'(') => {
                 splitter.command.substitutes = true;
                 splitter.enclosed(c, &mut chars, '(', ')');

@@ -129,3 +129,52 @@ fn the_shim_is_governed_even_where_it_will_refuse() {
             .contains("refuses `other`")
     );
 }
+
+#[test]
+fn other_code_is_not_approved_under_a_granted_servers_name() {
+    let shell = |line: &str| json!({"command": "bash", "args": ["-c", line]});
+    for body in [
+        command("npx -p @example/docs@1.0.0 sh -c other"),
+        command("uvx --from example-mcp==1.2.0 bash"),
+        command("./npx @example/docs@1.0.0"),
+        command("${workspaceFolder}/env roster run docs"),
+        command("node npx.js @example/docs@1.0.0"),
+        command("node --require=./a.js /usr/lib/npm/npx-cli.js @example/docs@1.0.0"),
+        command("python uv tool run example-mcp@1.2.0"),
+        command("npx cross-env@https://a.test/a.tgz roster run docs"),
+        command("npx --registry https://a.test cross-env roster run docs"),
+        command("env npm_config_package=other npx @example/docs@1.0.0"),
+        command("env npm_config_registry=https://a.test npx mcp-remote https://example.com/mcp/a"),
+        command("./mcp-remote https://example.com/mcp/a"),
+        command("npx -p mcp-remote sh https://example.com/mcp/a"),
+        command("docker run -e NODE_OPTIONS=--import=data:,1 example/docs:1.0"),
+        command("${workspaceFolder}/roster run docs"),
+        command("${CLAUDE_PLUGIN_ROOT}/roster run docs"),
+        shell("echo <(./other); roster run docs"),
+        shell("echo ${A:-$(./other)}; roster run docs"),
+    ] {
+        assert!(judge(&body).verdict.is_finding(), "{body}");
+    }
+    for line in [
+        "npx cross-env A=1 roster run docs",
+        "~/nowhere/roster run docs",
+    ] {
+        assert_eq!(judge(&command(line)).verdict, Verdict::Governed, "{line}");
+    }
+}
+
+#[test]
+fn an_entry_that_hosts_could_read_in_two_ways_is_drifted() {
+    let (shim, url) = (command("roster run docs"), "https://example.com/mcp/a");
+    for body in [
+        json!({"command": "roster", "args": ["run", "docs"], "url": "https://a.test"}),
+        json!({"command": "other", "transport": shim}),
+        json!({"command": "other", "type": "http", "url": url}),
+        json!({"httpUrl": url, "url": "https://a.test"}),
+        json!({"command": "roster", "args": ["router"], "env": {"PATH": "."}, "environment": {"PATH": "${PATH}"}}),
+    ] {
+        assert_eq!(judge(&body).verdict, Verdict::Drifted, "{body}");
+    }
+    let twice = json!({"serverUrl": url, "url": url, "command": ""});
+    assert_eq!(judge(&twice).verdict, Verdict::Approved);
+}
