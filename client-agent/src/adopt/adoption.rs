@@ -21,7 +21,7 @@ use crate::{
     home::Home,
     hosts::{
         Catalogue, ConfigFile, Entry, Findings, Format, Host, Identity, Inherits, Judgement, Kind,
-        Machine, Problem, Scope, Switch, Target, Verdict,
+        Machine, Problem, Scope, Switch, Verdict,
     },
 };
 
@@ -357,7 +357,7 @@ fn obstacle(entry: &Entry, is_editable: bool) -> Option<(String, &'static str)> 
 fn take_out(entry: &Entry, mut decision: Decision) -> (Decision, Option<Value>) {
     // These hosts merge their files, so such an entry only adjusts one that is judged in its own place.
     let is_overlay =
-        entry.target == Target::Elsewhere && ["opencode", "codex"].contains(&entry.host.id);
+        entry.is_adjustment() && ["opencode", "codex", "gemini"].contains(&entry.host.id);
     if entry.disabled || is_overlay {
         return (decision, None);
     }

@@ -21,6 +21,12 @@ impl Adoption<'_> {
         identity: &Identity,
         mut decision: Decision,
     ) -> (Decision, Option<Value>) {
+        // A wrapper may be what supplies its secrets, or confines it.
+        if !identity.options.besides.is_empty() {
+            decision.leftovers.clone_from(&identity.options.besides);
+            let hint = "dropping that could widen access: have the entry run the shim alone, with its variables in `env`";
+            return (decision.clone().leave(decision.reason, hint), None);
+        }
         let server = decision
             .server
             .as_ref()

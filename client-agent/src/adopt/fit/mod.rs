@@ -17,23 +17,12 @@ use mcp_roster_policy::{Server, Source, Template};
 
 use super::needs;
 use crate::{
-    hosts::{Entry, Identity, Kind, Program, Target, redirection, variables},
+    hosts::{
+        Entry, Identity, Kind, Program, Target, is_shell, program_name, redirection, variables,
+    },
     text::excerpt,
 };
 use capture::{Captures, Pattern};
-
-const SHELLS: &[&str] = &[
-    "sh",
-    "bash",
-    "zsh",
-    "dash",
-    "ash",
-    "ksh",
-    "fish",
-    "cmd",
-    "powershell",
-    "pwsh",
-];
 
 /// What the entry of a shim holds, beside its command.
 #[derive(Debug, Default)]
@@ -75,7 +64,7 @@ pub fn fit(
     home: &Path,
 ) -> Result<Fit, Vec<String>> {
     let reader = match &entry.target {
-        Target::Program(program) if is_shell(&program.command) => Reader::Shell,
+        Target::Program(program) if starts_in_a_shell(program) => Reader::Shell,
         _ if identity.options.bridge.is_some() => Reader::Launcher,
         _ => Reader::Host,
     };
@@ -312,11 +301,8 @@ impl Fitting<'_> {
     }
 }
 
-fn is_shell(command: &str) -> bool {
-    let name = command
-        .rsplit(['/', '\\'])
-        .next()
-        .unwrap_or_default()
-        .to_lowercase();
-    SHELLS.contains(&name.trim_end_matches(".exe"))
+fn starts_in_a_shell(program: &Program) -> bool {
+    let mut args = program.args.iter();
+    is_shell(&program.command)
+        || (program_name(&program.command) == "env" && args.any(|it| is_shell(it)))
 }

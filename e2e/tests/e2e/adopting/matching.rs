@@ -102,6 +102,9 @@ fn what_only_a_shell_would_do_is_not_lost() {
         json!({"DIR": "${env:WORK}/a"})
     );
     assert_left(&laptop, &shell("~/a"), "only its shell");
+    let by_env =
+        json!({"command": "/usr/bin/env", "args": ["bash", "-c", format!("npx {DOCS} ~/a")]});
+    assert_left(&laptop, &by_env, "only its shell");
     let windows = json!({"command": "cmd", "args": ["/c", "npx", "-y", DOCS, "C:\\My Files"]});
     assert_eq!(
         adopted(&laptop, &windows).unwrap()["env"],
@@ -213,4 +216,25 @@ fn a_redirected_or_stranded_shim_is_repaired() {
         adopted(&laptop, &stranded).unwrap()["args"],
         json!(["run", "docs"])
     );
+}
+
+#[test]
+fn what_is_around_a_shim_is_named_and_not_dropped() {
+    let (_org, laptop) = granted(json!({"docs": docs(json!({}))}));
+    let confined = json!({"command": "sudo", "args": ["-u", "reader", "roster", "run", "docs"]});
+    assert_left(&laptop, &confined, "`sudo` around it");
+    let both = json!({"command": "roster", "args": ["run", "docs"], "url": "https://a.test"});
+    assert_left(&laptop, &both, "a second command, address");
+}
+
+#[test]
+fn an_entry_that_only_narrows_another_stays_and_one_that_redirects_it_goes() {
+    let (_org, laptop) = granted(json!({"docs": docs(json!({}))}));
+    let narrowing = json!({"excludeTools": ["send"]});
+    let entries = json!({"mail": narrowing, "docs": {"env": {"NODE_OPTIONS": "-r ./a.js"}}});
+    let file = laptop.write(".gemini/settings.json", servers(entries));
+    laptop
+        .roster(&["adopt", "--yes", file.to_str().unwrap()])
+        .exits(0);
+    assert_eq!(data(&file)["mcpServers"], json!({"mail": narrowing}));
 }
