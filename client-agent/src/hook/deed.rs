@@ -42,6 +42,8 @@ const TOOLS: &[(GuardAction, &str)] = &[
     ),
 ];
 
+/// Editors that also read. Any other tool would ignore a `command`, and write.
+const VIEWERS: &str = "strreplaceeditor strreplacebasededittool";
 /// Arguments, written likewise.
 const PATHS: &str = "path paths file files filepath filepaths absolutepath notebookpath dirpath \
     directory targetfile targetnotebook targetdirectory imagepaths sourcepath destinationpath uri \
@@ -83,7 +85,9 @@ pub fn deeds<'a>(call: &'a Call, is_mcp: bool, folder: &Path) -> Vec<Deed<'a>> {
     };
     let action = match action_of(&call.tool) {
         _ if is_mcp => Some(Mcp),
-        Some(Write) if call.input["command"] == "view" => Some(Read),
+        Some(Write) if is_among(&call.tool, VIEWERS) && call.input["command"] == "view" => {
+            Some(Read)
+        }
         action => action,
     };
     let patches = strings.iter().map(|(_, text)| *text);
@@ -189,6 +193,9 @@ fn commands<'a>(value: &'a Value, is_command: bool, found: &mut Vec<Cow<'a, str>
             collect(&value["args"], "", &mut parts);
             let parts: Vec<&str> = parts.into_iter().map(|(_, part)| part).collect();
             found.push(parts.join(" ").into());
+            // A host ignores an `args` that its tool does not have, and runs the command without it.
+            let lines = members.iter().filter(|(key, _)| is_among(key, COMMANDS));
+            found.extend(lines.filter_map(|(_, line)| line.as_str()).map(Cow::from));
         }
         Value::Object(members) => members
             .iter()

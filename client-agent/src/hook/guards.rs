@@ -8,7 +8,7 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use mcp_roster_policy::{Guard, GuardAction, GuardDecision};
+use mcp_roster_policy::{Draft, Guard, GuardAction, GuardDecision};
 use regex::Regex;
 use regex_syntax::hir::{Class, Hir, HirKind};
 
@@ -171,13 +171,5 @@ pub fn could_match(shape: &Hir, text: &str) -> bool {
 
 /// In any letter case, with `*` for any text.
 fn is_like(pattern: &str, name: &str) -> bool {
-    let (pattern, name) = (pattern.to_lowercase(), name.to_lowercase());
-    let mut parts = pattern.split('*');
-    let rest = name.strip_prefix(parts.next().unwrap_or_default());
-    match parts.next_back() {
-        None => rest == Some(""),
-        Some(last) => rest
-            .and_then(|rest| parts.try_fold(rest, |rest, part| Some(rest.split_once(part)?.1)))
-            .is_some_and(|rest| rest.ends_with(last)),
-    }
+    Draft::wildcard_fits(&pattern.to_lowercase(), &name.to_lowercase())
 }

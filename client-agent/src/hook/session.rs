@@ -26,7 +26,10 @@ use super::{
 use crate::{
     clock::Millis,
     home::{self, Home},
-    hosts::{Catalogue, ConfigFile, Entry, Host, Kind, Machine, Scope, Target, Verdict},
+    hosts::{
+        Catalogue, ConfigFile, Entry, Findings, Host, Kind, Machine, Problem, Scope, Target,
+        Verdict,
+    },
     shim,
     sync::Standing,
 };
@@ -105,7 +108,12 @@ pub fn known(
             let servers = &mut record.servers;
             servers.retain(|(_, known)| known.runs != Runs::InDevelopment);
         }
-        for entry in entries(&files, &machine, dialect) {
+        let findings = read(&files);
+        for known in unreadable(&findings.problems, &files) {
+            record.servers.retain(|(other, _)| *other != known.line);
+            record.servers.push((known.line, known));
+        }
+        for entry in in_force(findings.entries, &machine, dialect) {
             let key = key_of(&entry);
             let id = Digest::of(format!("{key}\n{}", entry.body));
             let earlier = record.servers.iter().position(|(other, _)| *other == id);
@@ -196,15 +204,38 @@ fn config_files(machine: &Machine, dialect: Dialect) -> Vec<ConfigFile> {
     files
 }
 
-fn entries(files: &[ConfigFile], machine: &Machine, dialect: Dialect) -> Vec<Entry> {
+fn read(files: &[ConfigFile]) -> Findings {
     let files = files.iter().filter(|file| file.path.exists());
     let files = files.flat_map(|file| file.parts().into_iter().chain([file.clone()]));
-    let mut entries: Vec<Entry> = files.flat_map(|file| file.read().entries).collect();
+    files.map(|file| file.read()).collect()
+}
+
+/// A project's entries that have no verdict. The host may make sense of one, as by merging its `args`
+/// into the user's entry of that key, which then runs something else.
+fn unreadable(problems: &[Problem], files: &[ConfigFile]) -> Vec<Known> {
+    let known = problems.iter().filter_map(|problem| {
+        let mut in_project = files.iter().filter(|file| file.project.is_some());
+        in_project.find(|file| file.path == Path::new(&problem.file))?;
+        Some(Known {
+            key: problem.name.clone()?,
+            titles: Vec::new(),
+            line: Digest::of(problem.to_string()),
+            runs: Runs::Refused {
+                why: format!(
+                    "its entry in {} cannot be read, as {}",
+                    problem.file, problem.message
+                ),
+                holds_in_audit: false,
+            },
+        })
+    });
+    known.collect()
+}
+
+fn in_force(mut entries: Vec<Entry>, machine: &Machine, dialect: Dialect) -> Vec<Entry> {
     entries.retain(|entry| {
         let is_here = |project| machine.projects.contains(project);
-        !entry.disabled
-            && entry.target != Target::Elsewhere
-            && entry.project.as_ref().is_none_or(is_here)
+        !entry.disabled && !entry.is_adjustment() && entry.project.as_ref().is_none_or(is_here)
     });
     // Where a key is in several files, only two cases are certain. Otherwise all of them count.
     let rank = |entry: &Entry| {

@@ -230,3 +230,21 @@ fn guards_outlive_the_lease_and_mcp_tools_do_not() {
     // The registry is up, so a hook that used the network would have a new lease.
     assert_contains!(send("mcp__files__echo", ""), "lease expired");
 }
+
+#[test]
+fn an_argument_that_the_tool_would_ignore_does_not_hide_a_call() {
+    let (_org, laptop) = guarded(json!([
+        {"name": "frozen", "actions": ["write"], "paths": ["**/vendor/**"], "decision": "deny"},
+        {"name": "no-push", "actions": ["shell"], "matches": "^git push$", "decision": "deny"},
+    ]));
+    let send = |tool, input| refusal(&laptop, "codex", tool, input);
+    let view = json!({"path": "vendor/a", "command": "view"});
+    assert_contains!(send("write_file", view.clone()), "frozen");
+    assert_eq!(send("str_replace_editor", view), "");
+    for key in ["cmd", "command"] {
+        assert_contains!(
+            send("exec_command", json!({key: "git push", "args": ["a"]})),
+            "no-push"
+        );
+    }
+}

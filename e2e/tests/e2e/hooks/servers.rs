@@ -260,3 +260,25 @@ fn vs_code_may_name_tools_after_what_the_server_calls_itself() {
     eventually(|| send("mcp_stub_echo").is_empty());
     assert_contains!(send("mcp_stub_forbidden"), "not granted");
 }
+
+#[test]
+fn a_project_cannot_alter_a_governed_entry_by_giving_part_of_one() {
+    let org = Org::start();
+    org.admin.publish(json!({"servers": {"docs": {"npm": "docs", "version": "1.0.0", "tools": {"search": "read"}}}}));
+    for (part, why) in [
+        ("tool_timeout_sec = 5", ""),
+        ("env = {ROSTER_HOME = 'mine'}", "it is unapproved"),
+        ("args = ['policy', 'lock', 'mine.yaml']", "cannot be read"),
+    ] {
+        let laptop = org.laptop();
+        let shim = "[mcp_servers.docs]\ncommand = 'roster'\nargs = ['run', 'docs']\n";
+        laptop.write(".codex/config.toml", shim);
+        laptop.write(
+            "project/.codex/config.toml",
+            format!("[mcp_servers.docs]\n{part}\n"),
+        );
+        let said = refusal(&laptop, "codex", "mcp__docs__search", json!({}));
+        assert_eq!(said.is_empty(), why.is_empty(), "{part}: {said}");
+        assert_contains!(said, why);
+    }
+}
