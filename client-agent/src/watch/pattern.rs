@@ -62,7 +62,8 @@ impl Pattern {
 
     /// `folders` are the working folders of the process and its ancestors.
     pub fn fits(&self, process: &Running, folders: &[&Path]) -> bool {
-        self.fits_package(process) || self.fits_line(process, folders)
+        // A host speaks to its server through a pipe, so what reads a terminal is a person's.
+        !process.reads_terminal && (self.fits_package(process) || self.fits_line(process, folders))
     }
 
     fn fits_package(&self, process: &Running) -> bool {
@@ -71,7 +72,10 @@ impl Pattern {
         };
         let is_open = (wanted.requested.as_deref()).is_some_and(|it| it.contains(['$', '{']));
         let launched = process.command.launches.iter().filter_map(package_of);
-        let launched = launched.filter(|found| is_open || found.requested == wanted.requested);
+        let launched = launched.filter(|found| {
+            (is_open || found.requested == wanted.requested)
+                && found.options.bin == wanted.options.bin
+        });
         let installed = process.installed.iter();
         let installed = installed.filter(|it| wanted.floats() || it.version == wanted.version);
         launched.chain(installed).any(|found| {
@@ -80,7 +84,7 @@ impl Pattern {
         })
     }
 
-    /// `node index.js` says little, so it must also be run as a host would run it.
+    /// `node index.js` says little, so it must also be run where the host would run it.
     fn fits_line(&self, process: &Running, folders: &[&Path]) -> bool {
         let is_within = |bound: &PathBuf| {
             let names = |word: &String| Path::new(word).starts_with(bound);
@@ -88,8 +92,7 @@ impl Pattern {
                 || process.command.words.iter().any(names)
         };
         let mut forms = process.command.forms.iter();
-        !process.reads_terminal
-            && forms.any(|form| self.lines.iter().any(|line| line.fits(form)))
+        forms.any(|form| self.lines.iter().any(|line| line.fits(form)))
             && (self.bounds.is_empty() || self.bounds.iter().any(is_within))
     }
 }

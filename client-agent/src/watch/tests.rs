@@ -108,6 +108,24 @@ fn a_plain_command_counts_only_in_its_project_and_off_a_terminal() {
 }
 
 #[test]
+fn another_use_of_an_entrys_package_or_image_is_not_stopped() {
+    let at_a_terminal = Running {
+        reads_terminal: true,
+        ..process(1, "docker|run|-it|ubuntu")
+    };
+    let entry = "docker run -i --entrypoint /server ubuntu";
+    assert_eq!(decisions(&[entry], &[at_a_terminal]), [(1, Report)]);
+
+    let entry = "uvx --from notebook notebook-server";
+    for (line, action) in [
+        ("uvx|notebook", Report),
+        ("uv|tool|uvx|--from|notebook|notebook-server", Stop),
+    ] {
+        assert_eq!(decisions(&[entry], &[process(1, line)]), [(1, action)]);
+    }
+}
+
+#[test]
 fn what_is_below_a_shim_is_the_shims() {
     let shim = Running {
         is_roster: true,
