@@ -6,6 +6,7 @@ use std::{
 };
 
 use globset::Glob;
+use mcp_roster_policy::export::naming;
 use serde_json::Value;
 
 use super::{Finding, Level, entries::Shim, listed};
@@ -105,13 +106,13 @@ impl Lists<'_> {
     fn claude_code(&mut self, shim: &Shim<'_>, granted: &[&str]) -> Vec<Gap> {
         let (entry, machine) = (shim.entry, self.machine);
         let server = match &entry.plugin {
-            Some(plugin) => mangled(&format!("mcp__plugin_{plugin}_{}", entry.key)),
-            None => mangled(&format!("mcp__{}", entry.key)),
+            Some(plugin) => naming::plain(&format!("mcp__plugin_{plugin}_{}", entry.key)),
+            None => naming::plain(&format!("mcp__{}", entry.key)),
         };
         let names = Vec::from_iter(
             granted
                 .iter()
-                .map(|tool| format!("{server}__{}", mangled(tool))),
+                .map(|tool| format!("{server}__{}", naming::plain(tool))),
         );
         let covers = |rules: &[&str], name: &str| {
             rules.iter().any(|rule| *rule == server || fits(rule, name))
@@ -217,7 +218,7 @@ impl Lists<'_> {
             let rules = self.documents[file][key].as_object();
             let names = granted
                 .iter()
-                .map(|tool| mangled(&format!("{}_{tool}", shim.entry.key)));
+                .map(|tool| naming::opencode(&shim.entry.key, tool));
             // The last rule that fits wins, and people write the narrower ones last.
             let is_off = |name: &String| {
                 let fitting = rules
@@ -296,8 +297,4 @@ fn fits(rule: &str, name: &str) -> bool {
     let is_pattern = start.len() < rule.len() && name.starts_with(start);
     rule == name
         || (is_pattern && Glob::new(rule).is_ok_and(|glob| glob.compile_matcher().is_match(name)))
-}
-
-fn mangled(name: &str) -> String {
-    name.replace(|c: char| !c.is_ascii_alphanumeric() && c != '-', "_")
 }

@@ -5,6 +5,8 @@
 
 use aws_lc_rs::digest::{SHA1_FOR_LEGACY_USE_ONLY, digest};
 
+use mcp_roster_policy::export::naming::{self, is_kept, replaced};
+
 use super::{deed, dialect::Dialect};
 
 /// From this length on, hosts shorten names in ways that differ by release.
@@ -39,9 +41,7 @@ pub fn is(dialect: Dialect, key: &str, tool: &str, name: &str) -> bool {
     // Every form but Amazon Q's is ASCII by now, so it can be cut at any byte.
     let cut = |length: usize| &whole[..whole.len().min(length)];
     match dialect {
-        Dialect::Gemini if whole.len() > 63 => {
-            name == format!("{}...{}", cut(30), &whole[whole.len() - 30..])
-        }
+        Dialect::Gemini => name == naming::gemini(key, tool),
         Dialect::VsCode | Dialect::Copilot => name == cut(64),
         Dialect::Cline if whole.len() > 64 || whole != format!("{key}__{tool}") => {
             let raw = format!("{key}__{tool}");
@@ -57,46 +57,31 @@ pub fn is(dialect: Dialect, key: &str, tool: &str, name: &str) -> bool {
 fn whole(dialect: Dialect, key: &str, tool: &str, like: &str) -> String {
     match dialect {
         Dialect::ClaudeCode | Dialect::Devin | Dialect::Cursor | Dialect::Windsurf => {
-            replaced(&format!("mcp__{key}__{tool}"), "-", '_')
+            naming::claude_code(key, tool)
         }
-        Dialect::Codex => replaced(&format!("mcp__{key}__{tool}"), "", '_'),
-        Dialect::Gemini if format!("{key}_").starts_with("mcp_") => {
-            replaced(&format!("{key}_{tool}"), "-.:", '_')
-        }
-        Dialect::Gemini => replaced(&format!("mcp_{key}_{tool}"), "-.:", '_'),
-        Dialect::OpenCode => replaced(&format!("{key}_{tool}"), "-", '_'),
-        Dialect::Copilot => replaced(&format!("{key}-{tool}"), "-", '-'),
+        Dialect::Codex => naming::codex(key, tool),
+        Dialect::Gemini => naming::gemini_uncut(key, tool),
+        Dialect::OpenCode => naming::opencode(key, tool),
+        Dialect::Copilot => replaced(&format!("{key}-{tool}"), "-", "-"),
         Dialect::Cline => in_runs(&format!("{key}__{tool}"), "-"),
         Dialect::VsCode => {
             let server = in_runs(&key.to_lowercase(), "-.");
             let server = &server[..server.len().min(13)];
-            let start = replaced(&format!("mcp_{server}"), "-", '_');
+            let start = replaced(&format!("mcp_{server}"), "-", "_");
             // Servers of one name are numbered.
             let rest = like.strip_prefix(&start).unwrap_or_default();
             let number: String = rest.chars().take_while(char::is_ascii_digit).collect();
-            replaced(&format!("{start}{number}_{tool}"), "-", '_')
+            replaced(&format!("{start}{number}_{tool}"), "-", "_")
         }
         // Kiro's editor, which differs from its command line.
         Dialect::AmazonQ | Dialect::Kiro if like.starts_with("mcp_") => {
-            replaced(&format!("mcp_{key}_{tool}").to_lowercase(), "", '_')
+            replaced(&format!("mcp_{key}_{tool}").to_lowercase(), "", "_")
         }
         Dialect::AmazonQ | Dialect::Kiro => format!("@{key}/{tool}"),
     }
 }
 
-fn is_kept(c: char, also: &str) -> bool {
-    c.is_ascii_alphanumeric() || c == '_' || also.contains(c)
-}
-
-/// `text` with `stand_in` for each character but letters, digits, `_` and those in `also`.
-fn replaced(text: &str, also: &str, stand_in: char) -> String {
-    let mapped = text.chars();
-    mapped
-        .map(|c| if is_kept(c, also) { c } else { stand_in })
-        .collect()
-}
-
-/// The same with one `_` for each run of them.
+/// `text` with one `_` for each run of characters that are not kept.
 fn in_runs(text: &str, also: &str) -> String {
     let mut chars: Vec<_> = text
         .chars()

@@ -1,6 +1,8 @@
 //! Whether the policy grants an MCP tool, given the servers that the host has.
 
-use mcp_roster_policy::{Capability, Decision, Digest, ServerName, Source, VerifiedPolicy};
+use mcp_roster_policy::{
+    Capability, Decision, Digest, ServerName, Source, VerifiedPolicy, export::naming,
+};
 use serde::{Deserialize, Serialize};
 
 use super::{
@@ -285,7 +287,7 @@ fn connectors(policy: &VerifiedPolicy, dialect: Dialect, now: Millis) -> Vec<Kno
             let Source::Connector(connector) = server.launch.source else {
                 return None;
             };
-            let of_account = format!("claude.ai {}", connector.name);
+            let of_account = naming::of_claude_account(&connector.name);
             Some(Known {
                 titles: Vec::from_iter((dialect == Dialect::ClaudeCode).then_some(of_account)),
                 line: Digest::of(&connector.name),

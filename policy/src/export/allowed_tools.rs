@@ -2,41 +2,28 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::{Export, ExportError, Options, choose, listed};
+use super::{Export, ExportError, Options, choose, listed, naming};
 use crate::{Decision, Directory, Overrides, Policy, Server, ServerName, Source, Subject};
 
 /// From a server's key and a tool. None if the host's list cannot hold that name.
 type Naming = fn(&str, &str) -> Option<String>;
 
 const HOSTS: [(&str, Naming); 5] = [
-    ("claude-code", |server, tool| {
-        Some(keep(&format!("mcp__{server}__{tool}"), "_-"))
+    ("claude-code", |key, tool| {
+        Some(naming::claude_code(key, tool))
     }),
-    ("codex", |server, tool| {
-        Some(keep(&format!("mcp__{server}__{tool}"), "_"))
+    ("codex", |key, tool| Some(naming::codex(key, tool))),
+    ("copilot", |key, tool| {
+        (![key, tool].concat().contains([',', '(', ')'])).then(|| format!("{key}({tool})"))
     }),
-    ("copilot", |server, tool| {
-        (![server, tool].concat().contains([',', '(', ')'])).then(|| format!("{server}({tool})"))
-    }),
-    ("gemini", |server, tool| {
-        let name = format!("{server}_{tool}");
-        let name = keep(
-            &format!("mcp_{}", name.strip_prefix("mcp_").unwrap_or(&name)),
-            "_-.:",
-        );
-        Some(match name.len() {
-            ..=63 => name,
-            length => format!("{}...{}", &name[..30], &name[length - 30..]),
-        })
-    }),
-    ("opencode", |server, tool| {
-        Some(keep(&format!("{server}_{tool}"), "_-"))
-    }),
+    ("gemini", |key, tool| Some(naming::gemini(key, tool))),
+    ("opencode", |key, tool| Some(naming::opencode(key, tool))),
 ];
 
 pub fn render(policy: &Policy, options: &Options) -> Result<Export, ExportError> {
     let host = options.host.as_deref().unwrap_or("claude-code");
-    let naming = choose("host", host, &HOSTS)?;
+    let name_of = choose("host", host, &HOSTS)?;
+    let has_accounts = host.trim().eq_ignore_ascii_case("claude-code");
     let (mut names, mut asking, mut unnamed) = (BTreeSet::new(), Vec::new(), Vec::new());
     let granted = options
         .profile
@@ -44,13 +31,19 @@ pub fn render(policy: &Policy, options: &Options) -> Result<Export, ExportError>
         .map(|names| granted(policy, names))
         .transpose()?;
     for (server, entry) in granted.as_ref().unwrap_or(&policy.servers) {
-        let key = match &entry.launch.source {
-            Source::Connector(connector) => &connector.name,
-            _ => server.as_str(),
+        let keys = match &entry.launch.source {
+            Source::Connector(connector) => {
+                // The policy does not say whether it is built in or the account's, and the hook takes either.
+                let of_account = (has_accounts && !connector.name.starts_with("claude.ai"))
+                    .then(|| naming::of_claude_account(&connector.name));
+                Vec::from_iter(of_account.into_iter().chain([connector.name.clone()]))
+            }
+            _ => vec![server.to_string()],
         };
         for (tool, rule) in &entry.tools {
-            match (rule.decision, naming(key, tool)) {
-                (Decision::Allow, Some(name)) => drop(names.insert(name)),
+            let spellings: Option<Vec<_>> = keys.iter().map(|key| name_of(key, tool)).collect();
+            match (rule.decision, spellings) {
+                (Decision::Allow, Some(spellings)) => names.extend(spellings),
                 (Decision::Allow, None) => unnamed.push(format!("{server}/{tool}")),
                 (Decision::Ask, _) => asking.push(format!("{server}/{tool}")),
                 (Decision::Deny, _) => {}
@@ -96,12 +89,4 @@ fn granted(policy: &Policy, names: &str) -> Result<BTreeMap<ServerName, Server>,
     Ok(entitlements
         .filter_map(|(name, it)| Some((name.clone(), it.at(0).ok()?)))
         .collect())
-}
-
-/// `name` with `_` for all but ASCII letters, digits and `marks`.
-fn keep(name: &str, marks: &str) -> String {
-    name.replace(
-        |c: char| !c.is_ascii_alphanumeric() && !marks.contains(c),
-        "_",
-    )
 }

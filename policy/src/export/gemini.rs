@@ -24,7 +24,12 @@ pub fn render(policy: &Policy, options: &Options) -> Result<Export, ExportError>
     let fleet = Fleet::new(policy, options)?;
     let mut notes = fleet.unadmitted();
     let needed: BTreeSet<&str> = fleet.servers().flat_map(|(_, it)| variables(it)).collect();
-    let entries: BTreeMap<&str, Value> = match &options.router {
+    // Gemini takes an empty list for none at all, and would admit every server.
+    let router = options
+        .router
+        .as_deref()
+        .or(fleet.servers().next().is_none().then_some("all"));
+    let entries: BTreeMap<&str, Value> = match router {
         Some(mode) => {
             let modes = [("all", ROUTERS[0]), ("discover", ROUTERS[1])];
             let (key, args) = choose("router", mode, &modes)?;

@@ -9,6 +9,8 @@ mod document;
 mod gemini;
 mod managed;
 #[doc(hidden)]
+pub mod naming;
+#[doc(hidden)]
 pub mod stanza;
 
 use std::{fmt, str::FromStr};

@@ -219,3 +219,20 @@ fn allowed_tools_for_a_profile_follow_its_grants_its_denies_and_those_for_all() 
     }
     assert!(tools("sales").unwrap_err().contains("no profile `sales`"));
 }
+
+#[test]
+fn an_accounts_connector_is_listed_under_the_name_that_claude_code_gives_it() {
+    let policy = "servers: {mail: {connector: Gmail, tools: {search: read}}}";
+    let tools = attempt(policy, "allowed-tools", json!({})).unwrap();
+    assert_eq!(
+        tools.content,
+        "mcp__Gmail__search,mcp__claude_ai_Gmail__search\n"
+    );
+}
+
+#[test]
+fn gemini_never_gets_the_empty_list_that_admits_every_server() {
+    let settings = content(&attempt("servers: {}", "gemini", json!({})).unwrap());
+    assert_eq!(settings["mcp"]["allowed"], json!(["roster"]));
+    assert_eq!(settings["mcpServers"]["roster"]["args"], json!(["router"]));
+}

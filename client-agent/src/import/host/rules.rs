@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeSet, HashMap};
 
+use mcp_roster_policy::export::naming;
 use serde_json::Value;
 
 use crate::{
@@ -132,13 +133,12 @@ fn own(body: &Value) -> Tools {
 
 /// How rules may spell an entry's key. Names are mapped forward, since mangling cannot be undone.
 fn spellings(entry: &Entry) -> BTreeSet<String> {
-    let mangled = |key: &str| key.replace(|c: char| !c.is_ascii_alphanumeric() && c != '-', "_");
     let in_plugin = entry
         .plugin
         .iter()
-        .map(|plugin| mangled(&format!("plugin_{plugin}_{}", entry.key)));
+        .map(|plugin| naming::plain(&format!("plugin_{plugin}_{}", entry.key)));
     in_plugin
-        .chain([entry.key.clone(), mangled(&entry.key)])
+        .chain([entry.key.clone(), naming::plain(&entry.key)])
         .collect()
 }
 
