@@ -97,10 +97,12 @@ impl Rejection {
     /// but servers built from the SDKs' examples say 400.
     pub fn is_session_lost(&self) -> bool {
         match self.status {
-            StatusCode::NOT_FOUND => !matches!(
-                self.code(),
-                Some(code::UNKNOWN_METHOD | code::INVALID_PARAMS | code::UNKNOWN_RESOURCE)
-            ),
+            StatusCode::NOT_FOUND => match self.code() {
+                None | Some(-32_001 | -32_000 | code::INVALID_REQUEST) => true,
+                Some(code::UNKNOWN_METHOD | code::INVALID_PARAMS | code::UNKNOWN_RESOURCE) => false,
+                // Any other may be the failure of a call that ran, which must not be sent again.
+                Some(_) => self.words.contains("session"),
+            },
             StatusCode::BAD_REQUEST => {
                 self.is_about(&["session", "not initialized", "no transport"])
             }
@@ -177,6 +179,8 @@ mod tests {
         assert!(rejection(404, -32_001, "Session not found").is_session_lost());
         assert!(rejection(400, -32_000, "No valid session ID provided").is_session_lost());
         assert!(!rejection(404, -32_601, "Method not found").is_session_lost());
+        assert!(!rejection(404, -32_603, "Sent, but the thread was not found").is_session_lost());
+        assert!(rejection(404, -32_603, "Unknown session").is_session_lost());
         assert!(!rejection(400, -32_602, "`session` must be a string").is_session_lost());
         assert!(!rejection(500, -32_000, "session store is down").is_session_lost());
     }
