@@ -118,7 +118,7 @@ impl Environment {
         let path = get(&self.0, "PATH").unwrap_or_default();
         names.iter().find_map(|name| system::find_program(name, path)).ok_or_else(|| {
             Error::failure(format_args!("`{}` was not found on the PATH that the host gave Roster ({})", names.join("` or `"), path.display()))
-                .hint("install it; if your terminal has it, run `roster sync --install` there, or add its folder to PATH in this entry")
+                .hint("install it; if your terminal has it, run `roster sync --install` there, or start the host from there")
         })
     }
 

@@ -128,6 +128,11 @@ fn shim_that_cannot_install_starts_its_server_once_a_terminal_has() {
     let refusal = host.call("echo", json!({})).unwrap_err().message;
     assert_contains!(refusal, "`node` was not found on the PATH");
     assert_contains!(refusal, "only-python3");
+    // An entry that set PATH would count as drifted.
+    assert_contains!(
+        refusal,
+        "`roster sync --install` there, or start the host from there"
+    );
 
     laptop.roster(&["sync", "--install"]).exits(0);
     host.next_server();
