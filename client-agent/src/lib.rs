@@ -9,7 +9,6 @@ mod doctor;
 mod error;
 mod home;
 mod hook;
-#[allow(dead_code, unused_imports)]
 mod hosts;
 mod import;
 mod launch;

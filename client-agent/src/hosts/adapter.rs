@@ -24,6 +24,10 @@ pub struct Host {
     /// Roster reports its entries and never edits its files.
     pub read_only: bool,
     /// Whether the real program is run against Roster.
+    #[cfg_attr(
+        not(test),
+        expect(dead_code, reason = "it is for the table in the docs")
+    )]
     pub tested: bool,
 }
 
@@ -109,6 +113,10 @@ pub struct Capabilities {
     /// It can put a server's question to the user, which `ask` needs.
     pub elicitation: Support,
     /// It starts a server again that has exited.
+    #[cfg_attr(
+        not(test),
+        expect(dead_code, reason = "it is for the table in the docs")
+    )]
     pub restarts: Support,
     /// A file on the machine can limit which servers it starts.
     pub allow_list: Support,

@@ -8,7 +8,7 @@ use std::{
 
 use mcp_roster_platform::system;
 
-use super::{ConfigFile, Findings, Folder, HOSTS, Host, Scope};
+use super::{ConfigFile, Folder, HOSTS, Host, Scope};
 use crate::{
     error::{Error, Result},
     home,
@@ -108,11 +108,6 @@ impl Machine {
             found.map(|path| ConfigFile::among(&path, &known)).collect()
         });
         with_their_parts(files.collect())
-    }
-
-    /// The entries of every config file.
-    pub fn read(&self) -> Findings {
-        self.config_files().iter().map(ConfigFile::read).collect()
     }
 
     /// Where `host` would read a file if there were one. A name with a `*` gives those that exist.

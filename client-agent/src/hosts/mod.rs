@@ -23,10 +23,9 @@ mod verdict;
 
 pub use adapter::{Capabilities, Folder, Host, Inherits, Place, Scope, Shape, Support, Switch};
 pub use adapters::HOSTS;
-pub use comparison::Difference;
 pub use config::{ConfigFile, Findings, Problem};
 pub use document::Format;
-pub use entry::{Entry, Program, Remote, Target};
+pub use entry::{Entry, Program, Target};
 pub use identity::{Identity, Kind, Options};
 pub use launcher::{is_interpreter, is_python, is_script, is_shell, program_name};
 pub use machine::Machine;

@@ -55,13 +55,6 @@ pub fn mask_for(label: &str, text: &str) -> String {
     masked
 }
 
-/// Arguments with their secrets replaced.
-pub fn mask_args(args: &[String]) -> Vec<String> {
-    labelled(args)
-        .map(|(label, arg)| mask_for(label, arg))
-        .collect()
-}
-
 /// Each argument, with the flag that it may be the value of.
 pub fn labelled(args: &[String]) -> impl Iterator<Item = (&str, &str)> {
     let before = [""].into_iter().chain(args.iter().map(String::as_str));
