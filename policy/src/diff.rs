@@ -77,13 +77,12 @@ impl Policy {
             server_details,
         ));
         let switch = match (&self.profiles, &next.profiles) {
-            (None, Some(_)) => Some((ChangeKind::Added, "people get only what profiles grant")),
-            (Some(_), None) => Some((ChangeKind::Removed, "everyone gets every server")),
+            (None, Some(_)) => Some((ChangeKind::Added, first_profiles(next))),
+            (Some(_), None) => Some((ChangeKind::Removed, "everyone gets every server".to_owned())),
             _ => None,
         };
-        changes.extend(
-            switch.map(|(kind, effect)| Change::new(kind, Part::Profiles, vec![effect.to_owned()])),
-        );
+        changes
+            .extend(switch.map(|(kind, effect)| Change::new(kind, Part::Profiles, vec![effect])));
         let none = BTreeMap::new();
         let [old, new] = [self, next].map(|policy| policy.profiles.as_ref().unwrap_or(&none));
         changes.extend(of_entries(
@@ -175,6 +174,21 @@ fn of_entries<Name: Clone + Ord, T: PartialEq>(
     names.into_iter().filter_map(change).collect()
 }
 
+/// Until now everyone had every server, so one that no profile grants is lost to all.
+fn first_profiles(policy: &Policy) -> String {
+    let is_granted = |name: &ServerName| {
+        let mut profiles = policy.profiles.iter().flat_map(BTreeMap::values);
+        profiles.any(|profile| profile.servers.contains_key(name))
+    };
+    let lost = policy.servers.keys().filter(|name| !is_granted(name));
+    let lost = Vec::from_iter(lost.map(ServerName::as_str));
+    let effect = "people get only what profiles grant";
+    match lost.is_empty() {
+        true => effect.to_owned(),
+        false => format!("{effect}, and none grants {}", lost.join(", ")),
+    }
+}
+
 fn profile_in_words(profile: &Profile) -> Vec<String> {
     let members = [("group", &profile.groups), ("user", &profile.users)];
     let members: Vec<String> = members
@@ -188,7 +202,8 @@ fn profile_in_words(profile: &Profile) -> Vec<String> {
         ..Profile::default()
     };
     let mut words = vec![format!("for {}", or(members, "everyone"))];
-    words.extend(profile_details(&bare, profile));
+    let details = profile_details(&bare, profile).into_iter();
+    words.extend(details.map(|detail| detail.replacen(" unset ->", "", 1)));
     words
 }
 

@@ -25,3 +25,24 @@ fn changes_are_told_in_words() {
     );
     assert_eq!(new.changes_to(&new), []);
 }
+
+#[test]
+fn the_first_profiles_name_the_servers_that_everyone_would_lose() {
+    let servers = format!("{FILES}  time: {{pypi: time, version: 1, tools: {{t: read}}}}\n");
+    let words = |grants: &str| {
+        let new = format!("{servers}profiles: {{all: {{mode: audit, servers: {{{grants}}}}}}}");
+        let changes = yaml(&servers).changes_to(&yaml(&new));
+        Vec::from_iter(changes.iter().map(ToString::to_string))
+    };
+    assert_eq!(
+        words("files: all"),
+        [
+            "add `profiles`: people get only what profiles grant, and none grants time",
+            "add profile all: for everyone; mode audit; grants files: all",
+        ]
+    );
+    assert_eq!(
+        words("files: all, time: read")[0],
+        "add `profiles`: people get only what profiles grant"
+    );
+}
