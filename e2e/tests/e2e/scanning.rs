@@ -260,6 +260,26 @@ fn no_secret_and_no_variables_value_is_printed() {
 }
 
 #[test]
+fn a_draft_points_out_paths_in_one_persons_home_folder() {
+    let laptop = Laptop::unenrolled();
+    for (folder, is_personal) in [
+        ("/home/ada/notes", true),
+        ("/Users/ada/notes", true),
+        (r"C:\Users\ada\notes", true),
+        ("/srv/notes", false),
+    ] {
+        let entry = json!({"command": "npx", "args": ["docs", folder], "env": {"NOTES": folder}});
+        configure(&laptop, json!({"docs": entry}));
+        let draft = laptop.roster(&["policy", "import", ".cursor/mcp.json"]);
+        let draft = draft.exits(0).stdout;
+        for key in ["args", "env"] {
+            let note = format!("Check: `{key}` has a path in one person's home folder");
+            assert_eq!(draft.contains(&note), is_personal, "{draft}");
+        }
+    }
+}
+
+#[test]
 fn imported_draft_is_filled_checked_and_applied_and_then_approves_its_entries() {
     let org = Org::start();
     let desk = org.admin_desk();

@@ -116,6 +116,14 @@ fn translate(entry: &Entry, identity: &Identity, name: &str) -> Result<Candidate
     for what in &identity.options.besides {
         candidate.note(format!("left out: {what}"));
     }
+    for key in ["args", "env"] {
+        let mut fields = candidate.fields.iter();
+        if fields.any(|(name, value)| *name == key && names_a_home(value)) {
+            candidate.note(format!(
+                "`{key}` has a path in one person's home folder, which every machine would get; use `${{HOME}}` or a variable"
+            ));
+        }
+    }
     let made: Vec<&str> = values.variables().collect();
     if !made.is_empty() {
         candidate.note(format!(
@@ -124,6 +132,14 @@ fn translate(entry: &Entry, identity: &Identity, name: &str) -> Result<Candidate
         ));
     }
     Ok(candidate)
+}
+
+/// By its shape, since the files may come from any machine.
+fn names_a_home(value: &Value) -> bool {
+    let text = value.to_string();
+    ["/home/", "/Users/", r"\\Users\\"]
+        .iter()
+        .any(|folder| text.contains(folder))
 }
 
 fn package(identity: &Identity, values: &mut Values, candidate: &mut Candidate) {
