@@ -79,6 +79,11 @@ async fn for_another(
         .await
         .and_then(|answer| answer.json())
         .map_err(|fault| login::explain(&registry, fault))?;
+    if arguments.groups.is_empty() && explanation.profiles.is_some() {
+        console.tell(
+            "note: this is for a device in no group; name the user's groups with `--group`, as `roster admin device list` shows them",
+        );
+    }
     let verdict = match explanation.ruling.granted || is_let_through(&explanation) {
         true => Ok(()),
         false => Err(Error::refused(headline(&explanation))),

@@ -36,6 +36,11 @@ pub async fn run(arguments: Arguments, console: Console) -> Result<()> {
     // A reason that was pasted may have several lines.
     let reason = arguments.reason.unwrap_or_default();
     asked.reason = Vec::from_iter(reason.split_whitespace()).join(" ");
+    // As it stands in the command that a refusal suggests.
+    if asked.reason == "..." {
+        return Err(Error::bad_input("nothing was sent: `...` is no reason")
+            .hint("in its place, tell the approver why you need this"));
+    }
     match (arguments.wanted, arguments.entry) {
         (Some(wanted), _) => {
             let (server, tool) = server_and_tool(&wanted)?;

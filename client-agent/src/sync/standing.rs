@@ -154,6 +154,9 @@ impl Standing {
         };
         let lease = policy.lease().claims();
         let (issued_at, expires_at) = (lease.issued_at * SECOND, lease.expires_at * SECOND);
+        if policy.is_revoked() {
+            note("lease", Denial::Revoked.to_string(), "ask your admin");
+        }
         if let Some(trouble) = self.trouble(device) {
             let message = format!(
                 "{trouble}; the cached policy holds until {}",

@@ -99,6 +99,7 @@ fn a_new_server_is_requested_without_its_secrets_and_the_answer_is_seen() {
             "names no file and key",
         ),
         (&["request", "maps"], "--reason"),
+        (&["request", "maps", "--reason", "..."], "is no reason"),
         (
             &[
                 "request",

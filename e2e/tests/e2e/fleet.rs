@@ -45,6 +45,10 @@ fn regrouping_starts_a_server_and_revoking_stops_it_on_one_connection() {
     admin(&org, &format!("device revoke {id}"));
     server.wait_for_exit();
     host.wait_for_tools(&[]);
+    for (command, status) in [("sync", 0), ("status", 0), ("doctor", 3)] {
+        let told = laptop.roster(&[command]).exits(status);
+        assert_contains!(told.stdout + &told.stderr, "this device was revoked");
+    }
     assert_eq!(
         admin(&org, &format!("device history {id}"))["history"][2]["revoked"],
         true

@@ -45,6 +45,9 @@ fn changed_profile_reaches_a_running_host_and_a_refusal_names_the_rule() {
         );
     }
 
+    let by_name = desk.roster(&["explain", "files", "echo", "--user", "ada"]);
+    assert_contains!(by_name.exits(0).stderr, "a device in no group");
+
     publish(json!(["files"]));
     server.wait_for_exit();
     assert_contains!(
