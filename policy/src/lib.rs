@@ -50,7 +50,7 @@ pub use model::{
     PypiSource, Risk, Server, Settings, Source, ToolRule, Transport, UrlSource,
 };
 pub use name::{InvalidName, ProfileName, ServerName};
-pub use read::{Problem, Problems, Syntax, has_credential, is_literal_for};
+pub use read::{Problem, Problems, Syntax, has_credential, is_invisible, is_literal_for};
 pub use span::{InvalidSpan, Span};
 pub use succession::CaStatement;
 pub use template::{Template, UnsetVariable};

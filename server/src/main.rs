@@ -6,6 +6,7 @@ mod api;
 mod auth;
 mod cli;
 mod clock;
+mod console;
 mod distribution;
 mod identity;
 mod listener;

@@ -364,6 +364,7 @@ pub fn shown(text: &str) -> String {
     shown
 }
 
+/// Whether `c` shows as nothing, or can hide or reorder the text around it.
 pub fn is_invisible(c: char) -> bool {
     !matches!(c, '\\' | '"' | '\'') && c.escape_debug().len() > 1
 }

@@ -22,9 +22,10 @@ use serde::{Deserialize, Serialize};
 
 use crate::{Draft, Policy, Profile, ProfileName, Server, ServerName, limits};
 use cursor::Cursor;
+pub use cursor::is_invisible;
 pub use secret::{has_credential, is_literal_for};
 pub(crate) use {
-    cursor::{is_invisible, shown},
+    cursor::shown,
     json::lenient as lenient_json,
     source::{canary_fault, is_image_name, is_npm_name, is_plain_name, is_python_name},
     tools::is_tool_name,

@@ -83,7 +83,8 @@ impl<T: DeserializeOwned> FromRequest<Shared> for Object<T> {
     }
 }
 
-async fn collect(mut body: Body, limit: usize) -> Result<Vec<u8>> {
+/// A whole body of at most `limit` bytes.
+pub async fn collect(mut body: Body, limit: usize) -> Result<Vec<u8>> {
     let too_large = || Refusal::too_large("the body", limit);
     // The hint is the Content-Length, so the client need not send anything to be refused.
     if body.size_hint().lower() > limit as u64 {

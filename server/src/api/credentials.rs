@@ -61,7 +61,7 @@ pub struct Regrouping {
 }
 
 /// When a token was made, and its id.
-struct Cursor(u64, String);
+pub struct Cursor(pub u64, pub String);
 
 /// The page of the tokens of `kind` that `paging` and `filter` ask for, newest first.
 pub async fn list<T>(

@@ -18,7 +18,7 @@ use super::{
     Shared,
     problem::{Refusal, Result},
 };
-use crate::auth::{self, Actor, Permit};
+use crate::auth::{self, Actor, Checked, Permit};
 
 /// The permit that the request's bearer token earns.
 pub struct Bearer<P>(pub P);
@@ -40,6 +40,10 @@ impl Caller {
     pub fn actor(&self) -> Option<&Actor> {
         self.0.get()
     }
+
+    pub fn note(&self, checked: &Checked) {
+        self.0.get_or_init(|| checked.actor());
+    }
 }
 
 impl<P: Permit> FromRequestParts<Shared> for Bearer<P> {
@@ -53,8 +57,8 @@ impl<P: Permit> FromRequestParts<Shared> for Bearer<P> {
             .filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer"))
             .map(|(_, secret)| secret.trim());
         let checked = auth::authenticate(&registry.store, P::KIND, secret).await?;
-        if let Some(Caller(slot)) = parts.extensions.get() {
-            slot.get_or_init(|| checked.actor());
+        if let Some(caller) = parts.extensions.get::<Caller>() {
+            caller.note(&checked);
         }
         Ok(Self(P::grant(checked)?))
     }

@@ -44,7 +44,12 @@ use ipnet::IpNet;
 use mcp_roster_policy::Digest;
 use utoipa_axum::router::OpenApiRouter;
 
-pub use throttle::Throttle;
+pub use body::collect;
+pub use credentials::{Cursor, Id, Status};
+pub use extract::Caller;
+pub use page::Page;
+pub use problem::{Logged, Refusal, Result};
+pub use throttle::{SigningIn, Throttle};
 
 use crate::{
     address::PublicUrl, distribution::Distributor, identity::Issuer, reports::Intake,
@@ -68,12 +73,14 @@ pub struct Registry {
     pub tasks: Tasks,
 }
 
-type Shared = Arc<Registry>;
+pub type Shared = Arc<Registry>;
 type Routes = OpenApiRouter<Shared>;
 
 /// Every route.
 pub fn router(registry: Shared) -> Router {
-    Router::from(routes())
+    let api = Router::from(routes());
+    let console = crate::console::router(&api.clone().with_state(registry.clone()));
+    api.merge(console)
         .fallback(problem::no_such_route)
         .method_not_allowed_fallback(problem::wrong_method)
         .layer(middleware::from_fn_with_state(

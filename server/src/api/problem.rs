@@ -117,6 +117,10 @@ impl Refusal {
         self.0.status
     }
 
+    pub fn document(&self) -> &ProblemDocument {
+        &self.0.document
+    }
+
     pub fn retry_after(mut self, seconds: u64) -> Self {
         self.0.retry_after = Some(seconds);
         self

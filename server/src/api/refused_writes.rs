@@ -29,7 +29,7 @@ use crate::{
 const PER_MINUTE: u32 = 60;
 const STRANGER: &str = "(not signed in)";
 /// Routes that take a body and change nothing.
-const QUESTIONS: [&str; 1] = ["/v1/policy/plan"];
+const QUESTIONS: [&str; 2] = ["/v1/policy/plan", "/console/approve/preview"];
 /// Any device may call it, and the log is never pruned.
 const REPORTS: &str = "/v1/reports";
 /// Longer than any name or id, and shorter than any token.

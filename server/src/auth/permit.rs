@@ -45,6 +45,10 @@ impl<const NEEDED: usize> Staff<NEEDED> {
         &self.actor
     }
 
+    pub fn roles(&self) -> &[Role] {
+        &self.roles
+    }
+
     pub fn holder(&self) -> &Holder {
         &self.holder
     }

@@ -48,13 +48,16 @@ impl Session {
     /// Whose request this is. Their token is checked afresh, so revoking it signs them out.
     pub async fn find(visit: &Visit) -> Result<(Auditor, Ticket)> {
         let absent = || {
-            let detail = "nothing was changed, because you are not signed in; sign in, and do it again";
+            let detail =
+                "nothing was changed, because you are not signed in; sign in, and do it again";
             Refusal::new(StatusCode::UNAUTHORIZED, "not-signed-in", detail)
         };
         let ticket: Ticket = cookies::SESSION.read(visit).ok_or_else(absent)?;
         let row = visit.store().holder(Digest::of(&ticket.secret)).await?;
-        row.filter(|row| row.token.expires_at > Some(clock::now()) && row.token.revoked_at.is_none())
-            .ok_or_else(absent)?;
+        row.filter(|row| {
+            row.token.expires_at > Some(clock::now()) && row.token.revoked_at.is_none()
+        })
+        .ok_or_else(absent)?;
         Ok((holder_of(visit, &ticket.token).await?, ticket))
     }
 

@@ -76,6 +76,10 @@ impl Visit {
         self.fields.get(name).map_or(default, |value| value.trim())
     }
 
+    pub fn fields(&self) -> &HashMap<String, String> {
+        &self.fields
+    }
+
     /// None if it is empty.
     pub fn given(&self, name: &str) -> Option<&str> {
         Some(self.field(name)).filter(|value| !value.is_empty())
@@ -136,7 +140,10 @@ impl Visit {
 
     /// The path and the query that were asked for.
     pub fn address(&self) -> &str {
-        self.parts.uri.path_and_query().map_or("/", |it| it.as_str())
+        self.parts
+            .uri
+            .path_and_query()
+            .map_or("/", |it| it.as_str())
     }
 
     pub fn query(&self) -> &str {

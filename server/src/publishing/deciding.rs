@@ -261,7 +261,7 @@ pub fn settled(proposal: &Proposal) -> Objection {
 
 /// One person can have a name from the command line and a subject at the identity provider, so an
 /// equal name counts as the same person too.
-fn check_is_another_person(record: &ProposalRecord, approver: &Actor) -> Result<(), Objection> {
+pub fn check_is_another_person(record: &ProposalRecord, approver: &Actor) -> Result<(), Objection> {
     let has_name = |name: &String| name.to_lowercase() == approver.person.to_lowercase();
     let is = |other: &Actor| other.identity == approver.identity || has_name(&other.person);
     let how = if is(&record.author) {

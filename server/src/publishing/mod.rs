@@ -18,7 +18,7 @@ use mcp_roster_policy::{
     wire::{Proposal, Provenance},
 };
 
-pub use deciding::settled;
+pub use deciding::{check_is_another_person, settled};
 use desk::Deed;
 pub use desk::Desk;
 pub use draft::Edit;

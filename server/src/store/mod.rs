@@ -4,6 +4,7 @@
 
 mod aftermath;
 mod audit;
+mod browsing;
 mod connect;
 mod devices;
 mod entries;
@@ -36,6 +37,7 @@ use tokio::{
 
 pub use aftermath::{Aftermath, MOST_LOST_WRITES};
 pub use audit::{AuditEvent, AuditStart};
+pub use browsing::{AuditLine, LastWord, ServerForm};
 pub use connect::Location;
 pub use devices::{Membership, NewDevice, Period};
 pub use fleet::{Edit, Tenure};

@@ -3,7 +3,7 @@
 use mcp_roster_policy::{Digest, wire::EnrollRequest};
 use sqlx::{Row, any::AnyRow, query};
 
-use super::{Membership, Result, Store, Write, from_json, promptly, signed};
+use super::{Membership, Result, Store, Write, browsing::holding, from_json, promptly, signed};
 
 /// The query for [`Holder`]s, ending in `$rest`.
 macro_rules! holders {
@@ -125,6 +125,31 @@ impl Store {
         .bind(signed(below.0))
         .bind(below.1)
         .bind(i64::from(limit));
+        let rows = promptly(read.fetch_all(&self.pool)).await?;
+        rows.iter().map(holder).collect()
+    }
+
+    /// The same, of the devices whose id, names or groups hold `words`. `standing` is `enrolled`,
+    /// `revoked`, or empty for both.
+    pub async fn find_devices(
+        &self,
+        words: &str,
+        standing: &str,
+        below: (u64, &str),
+        limit: usize,
+    ) -> Result<Vec<Holder>> {
+        let read = holders!(
+            "WHERE kind = 'device' AND (created_at, tokens.id) < ($1, $2)
+               AND $4 IN ('', CASE WHEN devices.revoked_at IS NULL THEN 'enrolled' ELSE 'revoked' END)
+               AND LOWER(devices.id || ' ' || COALESCE(hostname, '') || ' ' || devices.group_names || ' ' ||
+                         COALESCE(devices.user_name, local_user, '')) LIKE LOWER($5) ESCAPE '!'
+             ORDER BY created_at DESC, tokens.id DESC LIMIT $3"
+        )
+        .bind(signed(below.0))
+        .bind(below.1)
+        .bind(signed(limit as u64))
+        .bind(standing)
+        .bind(holding(words));
         let rows = promptly(read.fetch_all(&self.pool)).await?;
         rows.iter().map(holder).collect()
     }

@@ -21,7 +21,10 @@ async fn an_invite_names_the_registry_and_fixes_the_user_and_groups(engine: Engi
         .invite(json!({"user": "bo", "groups": ["web", "ops", "web"]}))
         .await;
     assert_eq!(invite.url, "https://roster.example.com/mcp");
-    assert_eq!(registry.get("/").await.header("location"), "/mcp/docs");
+    assert_eq!(
+        registry.get("/").await.header("location"),
+        "/mcp/console/sign-in"
+    );
     assert!(invite.secret.starts_with("roster_invite_"));
     let keys = registry.anonymous().get("/v1/keys").await.json();
     assert_eq!(keys["ca"], registry.site.read("ca.pem"));

@@ -22,7 +22,6 @@ const INVITEES: Callers = &["invite"];
 
 /// Every operation, and who may call it.
 const TABLE: &[(&str, Callers)] = &[
-    ("GET /", ANYONE),
     ("GET /docs", ANYONE),
     ("GET /healthz", ANYONE),
     ("GET /metrics", ANYONE),

@@ -72,7 +72,6 @@ async fn the_spec_describes_the_keys_that_a_policy_can_have() {
 #[tokio::test]
 async fn the_docs_show_every_route_and_schema_and_load_nothing() {
     let registry = Registry::start(Engine::Sqlite).await;
-    assert_eq!(registry.get("/").await.header("location"), "/docs");
     let (spec, docs) = (
         registry.get("/openapi.json").await,
         registry.get("/docs").await,

@@ -5,13 +5,12 @@ mod render;
 use std::sync::LazyLock;
 
 use axum::{
-    extract::State,
     http::header,
-    response::{Html, IntoResponse, Redirect},
+    response::{Html, IntoResponse},
 };
 use utoipa_axum::routes;
 
-use super::{Routes, Shared, spec::SPEC};
+use super::{Routes, spec::SPEC};
 
 const NOTHING_EXTERNAL: &str = "default-src 'none'; style-src 'unsafe-inline'; img-src data:";
 
@@ -19,19 +18,7 @@ static PAGE: LazyLock<String> = LazyLock::new(|| render::page(&SPEC).into_string
 static JSON: LazyLock<String> = LazyLock::new(|| format!("{:#}\n", *SPEC));
 
 pub fn routes() -> Routes {
-    Routes::new()
-        .routes(routes!(home))
-        .routes(routes!(docs))
-        .routes(routes!(openapi))
-}
-
-/// Go to the docs
-#[utoipa::path(
-    get, path = "/", tag = "Operations",
-    responses((status = 307, description = "A redirect to `/docs`")),
-)]
-async fn home(State(registry): State<Shared>) -> Redirect {
-    Redirect::temporary(&format!("{}/docs", registry.public_url.prefix()))
+    Routes::new().routes(routes!(docs)).routes(routes!(openapi))
 }
 
 /// Read this description as a page

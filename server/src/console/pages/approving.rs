@@ -35,14 +35,22 @@ const FIELDS: [&str; 14] = [
 ];
 
 /// The form, filled in with what a machine saw. None if this person or this kind cannot use it.
-pub fn link(session: &Session, name: &str, kind: &str, target: Option<&str>, version: Option<&str>) -> Option<String> {
+pub fn link(
+    session: &Session,
+    name: &str,
+    kind: &str,
+    target: Option<&str>,
+    version: Option<&str>,
+) -> Option<String> {
     let pairs = [
         ("name", &*name_for(name)),
         ("kind", source_key(kind)?),
         ("target", target?),
         ("version", version.unwrap_or_default()),
     ];
-    session.may(Role::Publisher).then(|| session.link_with("/console/approve", &pairs))
+    session
+        .may(Role::Publisher)
+        .then(|| session.link_with("/console/approve", &pairs))
 }
 
 /// The policy's key for a kind that `roster scan` names.
@@ -53,7 +61,9 @@ pub fn source_key(kind: &str) -> Option<&'static str> {
 
 /// The nearest thing to a host's key that can be a server's name.
 pub fn name_for(key: &str) -> String {
-    let words = key.split(|c: char| !c.is_ascii_alphanumeric()).filter(|word| !word.is_empty());
+    let words = key
+        .split(|c: char| !c.is_ascii_alphanumeric())
+        .filter(|word| !word.is_empty());
     format!("{:.32}", Vec::from_iter(words).join("-").to_lowercase())
 }
 
@@ -98,7 +108,10 @@ pub async fn preview(session: &Session) -> Result<Reply> {
     let server = Server::read(&name, entry.to_string().as_bytes(), Syntax::Json)?;
     let current = session.registry.distributor.latest().await?;
     if current.policy.servers.contains_key(&name) {
-        return Err(Refusal::invalid("the name", "the catalogue has a server of that name; choose another"));
+        return Err(Refusal::invalid(
+            "the name",
+            "the catalogue has a server of that name; choose another",
+        ));
     }
     let has_profiles = current.policy.profiles.is_some();
     let (base, own) = (current.clone(), name.clone());
@@ -131,20 +144,44 @@ pub async fn preview(session: &Session) -> Result<Reply> {
 pub async fn publish(session: &Session) -> Result<Reply> {
     let (name, entry) = entry(session)?;
     let request = session.request(Method::PUT, &format!("/v1/servers/{name}"));
-    let answer = session.exchange(request.header(header::IF_NONE_MATCH, "*"), entry).await?;
-    applied_or_proposed(session, answer, &server::path(&name), format!("`{name}` is approved.")).await
+    let answer = session
+        .exchange(request.header(header::IF_NONE_MATCH, "*"), entry)
+        .await?;
+    applied_or_proposed(
+        session,
+        answer,
+        &server::path(&name),
+        format!("`{name}` is approved."),
+    )
+    .await
 }
 
 /// The form as an entry of the policy, which the policy's own reader then judges.
 fn entry(session: &Session) -> Result<(ServerName, Value)> {
-    let name = session.field("name").parse().map_err(|fault| Refusal::invalid("the name", fault))?;
-    let kind = source_key(session.field("kind")).ok_or_else(|| Visit::malformed("choose a source"))?;
+    let name = session
+        .field("name")
+        .parse()
+        .map_err(|fault| Refusal::invalid("the name", fault))?;
+    let kind =
+        source_key(session.field("kind")).ok_or_else(|| Visit::malformed("choose a source"))?;
     let tools = ["read", "write"].into_iter().flat_map(|access| {
-        session.items(access).into_iter().map(move |tool| (tool.to_owned(), json!(access)))
+        session
+            .items(access)
+            .into_iter()
+            .map(move |tool| (tool.to_owned(), json!(access)))
     });
-    let variables = session.items("variables").into_iter().map(|name| (name.to_owned(), json!(format!("${{{name}}}"))));
-    let risks = RISKS.iter().filter_map(|(name, _)| session.given(name).map(|_| name));
-    let args = session.field("args").lines().map(str::trim).filter(|line| !line.is_empty());
+    let variables = session
+        .items("variables")
+        .into_iter()
+        .map(|name| (name.to_owned(), json!(format!("${{{name}}}"))));
+    let risks = RISKS
+        .iter()
+        .filter_map(|(name, _)| session.given(name).map(|_| name));
+    let args = session
+        .field("args")
+        .lines()
+        .map(str::trim)
+        .filter(|line| !line.is_empty());
     let optional = [
         ("version", json!(session.field("version"))),
         ("description", json!(session.field("description"))),

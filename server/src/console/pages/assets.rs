@@ -11,7 +11,8 @@ use crate::{
 };
 
 const STYLE: &str = include_str!("../style.css");
-static VERSION: LazyLock<String> = LazyLock::new(|| format!("{:.12}", Digest::of(STYLE).to_string()));
+static VERSION: LazyLock<String> =
+    LazyLock::new(|| format!("{:.12}", Digest::of(STYLE).to_string()));
 
 pub fn style_link(visit: &Visit) -> String {
     visit.link_with("/console/style.css", &[("v", &VERSION)])
@@ -27,10 +28,17 @@ pub async fn style(visit: &Visit) -> Result<Reply> {
 }
 
 pub async fn icon(_: &Visit) -> Result<Reply> {
-    Ok(file("image/svg+xml", "max-age=86400", include_str!("../icon.svg")))
+    Ok(file(
+        "image/svg+xml",
+        "max-age=86400",
+        include_str!("../icon.svg"),
+    ))
 }
 
 fn file(media_type: &str, caching: &str, body: &'static str) -> Reply {
-    let headers = [(header::CONTENT_TYPE, media_type), (header::CACHE_CONTROL, caching)];
+    let headers = [
+        (header::CONTENT_TYPE, media_type),
+        (header::CACHE_CONTROL, caching),
+    ];
     Reply::Other((headers, body).into_response())
 }

@@ -11,7 +11,9 @@ use crate::{
         view::{
             Page, Section, diff,
             forms::{field, filters},
-            widgets::{ROWS, badge, brief, card, empty, facts, moment, optional, pager, prose, table},
+            widgets::{
+                ROWS, badge, brief, card, empty, facts, moment, optional, pager, prose, table,
+            },
         },
         visit::Reply,
     },
@@ -56,26 +58,38 @@ pub async fn list(session: &Session) -> Result<Reply> {
 
 pub async fn show(session: &Session) -> Result<Reply> {
     let id: u64 = session.id()?;
-    let found = session.store().audit(AuditStart::Above(id.saturating_sub(1)), 1).await?;
-    let absent = || Refusal::not_found(format!("the audit log has no row {id}; its list has them all"));
-    let row = found.into_iter().find(|row| row.id == id).ok_or_else(absent)?;
+    let found = session
+        .store()
+        .audit(AuditStart::Above(id.saturating_sub(1)), 1)
+        .await?;
+    let absent = || {
+        Refusal::not_found(format!(
+            "the audit log has no row {id}; its list has them all"
+        ))
+    };
+    let row = found
+        .into_iter()
+        .find(|row| row.id == id)
+        .ok_or_else(absent)?;
     let sides = [row.before.clone(), row.after.clone()];
     let change = blocking(move || {
         let [before, after] = sides.map(|side| serde_json::from_str::<Value>(side.get()));
         serde_json::Result::Ok(diff::of(&before?, &after?))
     });
     let change = change.await.map_err(Refusal::internal)?;
-    Page::under(Section::Audit, format!("Row {id}")).lead(html! { code { (row.action) } }).body(html! {
-        (card("Row", facts(&[
-            ("Person", html! { (row.actor) }),
-            ("Token", optional(row.token_id.as_ref().map(|id| html! { code { (id) } }))),
-            ("Target", html! { code { (row.target) } }),
-            ("Revision", optional(row.revision)),
-            ("When", html! { (row.at) }),
-            ("Hash", html! { code { (row.hash) } }),
-        ])))
-        @if row.before.get() != row.after.get() { (card("Before and after", change)) }
-    })
+    Page::under(Section::Audit, format!("Row {id}"))
+        .lead(html! { code { (row.action) } })
+        .body(html! {
+            (card("Row", facts(&[
+                ("Person", html! { (row.actor) }),
+                ("Token", optional(row.token_id.as_ref().map(|id| html! { code { (id) } }))),
+                ("Target", html! { code { (row.target) } }),
+                ("Revision", optional(row.revision)),
+                ("When", html! { (row.at) }),
+                ("Hash", html! { code { (row.hash) } }),
+            ])))
+            @if row.before.get() != row.after.get() { (card("Before and after", change)) }
+        })
 }
 
 /// A link to the whole row.

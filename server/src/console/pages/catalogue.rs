@@ -22,7 +22,11 @@ const PATH: &str = "/console/servers";
 pub async fn list(session: &Session) -> Result<Reply> {
     let current = session.registry.distributor.latest().await?;
     let (servers, words) = (&current.policy.servers, session.field("q").to_lowercase());
-    let found = Vec::from_iter(servers.iter().filter(|(name, server)| words.is_empty() || mentions(name, server, &words)));
+    let found = Vec::from_iter(
+        servers
+            .iter()
+            .filter(|(name, server)| words.is_empty() || mentions(name, server, &words)),
+    );
     let (shown, pages) = page_of(session, PATH, &found, ROWS)?;
     let rows = shown.iter().map(|(name, server)| {
         let allowed = || server.tools.values().filter(|rule| rule.decision != Decision::Deny);
@@ -38,7 +42,10 @@ pub async fn list(session: &Session) -> Result<Reply> {
             optional(server.owner.as_ref()),
         ]
     });
-    let (size, revision) = (counted(servers.len() as u64, "server"), current.head.revision);
+    let (size, revision) = (
+        counted(servers.len() as u64, "server"),
+        current.head.revision,
+    );
     Page::of(Section::Catalogue)
         .lead(format!("{size} approved at revision {revision}. Whatever is not listed is denied."))
         .actions(html! {

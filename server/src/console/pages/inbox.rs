@@ -43,7 +43,10 @@ pub async fn list(session: &Session) -> Result<Reply> {
     };
     let (title, advice) = match tab {
         "" => ("Nothing waits for an answer", ask),
-        "exceptions" => ("No exception is in force", "Granting a request makes one, which lapses by itself."),
+        "exceptions" => (
+            "No exception is in force",
+            "Granting a request makes one, which lapses by itself.",
+        ),
         "requests" => ("Nobody has asked for anything", ask),
         _ => ("No change has needed approval", require),
     };
@@ -81,7 +84,11 @@ async fn requests(session: &Session, status: Option<ExceptionStatus>) -> Result<
 }
 
 /// `cursor` is the field that pages it, since it may share the page with the requests.
-async fn proposals(session: &Session, status: Option<ProposalStatus>, cursor: &str) -> Result<Option<Markup>> {
+async fn proposals(
+    session: &Session,
+    status: Option<ProposalStatus>,
+    cursor: &str,
+) -> Result<Option<Markup>> {
     let before = session.number(cursor)?.unwrap_or(u64::MAX);
     let found = session.store().proposals(status, before, ROWS + 1).await?;
     let List { items, next_cursor } = List::of_surplus(found, ROWS, |record| record.proposal.id);

@@ -28,16 +28,30 @@ pub async fn show(session: &Session) -> Result<Reply> {
     let (record, content) = found.ok_or_else(absent)?;
     let (proposal, actor, path) = (&record.proposal, session.staff.actor(), path(id));
     let form = |action: &str, content| session.form(&format!("{path}/{action}"), content);
-    let is_open = matches!(proposal.status, ProposalStatus::Pending | ProposalStatus::Approved);
+    let is_open = matches!(
+        proposal.status,
+        ProposalStatus::Pending | ProposalStatus::Approved
+    );
     let is_author = record.author.identity == actor.identity;
     let approval = match check_is_another_person(&record, actor) {
-        _ if record.approvers.iter().any(|it| it.identity == actor.identity) => html! { p { "You have approved it." } },
-        Err(Objection::NotAnotherPerson(how)) => html! { p { "Another person must approve it, because " (how) "." } },
-        _ => form("approve", html! {
-            (hidden("digest", &proposal.digest))
-            p { "Your approval holds for exactly this content, by its digest." }
-            button.primary { "Approve" }
-        }),
+        _ if record
+            .approvers
+            .iter()
+            .any(|it| it.identity == actor.identity) =>
+        {
+            html! { p { "You have approved it." } }
+        }
+        Err(Objection::NotAnotherPerson(how)) => {
+            html! { p { "Another person must approve it, because " (how) "." } }
+        }
+        _ => form(
+            "approve",
+            html! {
+                (hidden("digest", &proposal.digest))
+                p { "Your approval holds for exactly this content, by its digest." }
+                button.primary { "Approve" }
+            },
+        ),
     };
     Page::under(Section::Inbox, format!("Proposal {id}"))
         .lead(html! { (badge(proposal.status)) " " (proposal.summary) })
@@ -80,7 +94,9 @@ pub async fn approve(session: &Session) -> Result<Reply> {
     let notice = match (proposal.status, proposal.revision) {
         (_, Some(revision)) => format!("Approved, and published as revision {revision}."),
         (ProposalStatus::Pending, _) => "Approved. It waits for more approvals.".to_owned(),
-        (ProposalStatus::Approved, _) => "Approved. Its author gets the invite by asking for it again.".to_owned(),
+        (ProposalStatus::Approved, _) => {
+            "Approved. Its author gets the invite by asking for it again.".to_owned()
+        }
         _ => "Approved, and carried out.".to_owned(),
     };
     session.done(&path(proposal.id), notice)
@@ -88,11 +104,17 @@ pub async fn approve(session: &Session) -> Result<Reply> {
 
 pub async fn decline(session: &Session) -> Result<Reply> {
     let reason = json!({"reason": session.field("reason")});
-    closed(session, &decide(session, Method::POST, "/decline", reason).await?)
+    closed(
+        session,
+        &decide(session, Method::POST, "/decline", reason).await?,
+    )
 }
 
 pub async fn withdraw(session: &Session) -> Result<Reply> {
-    closed(session, &decide(session, Method::DELETE, "", Value::Null).await?)
+    closed(
+        session,
+        &decide(session, Method::DELETE, "", Value::Null).await?,
+    )
 }
 
 async fn decide(session: &Session, method: Method, action: &str, body: Value) -> Result<Proposal> {
@@ -101,7 +123,10 @@ async fn decide(session: &Session, method: Method, action: &str, body: Value) ->
 }
 
 fn closed(session: &Session, proposal: &Proposal) -> Result<Reply> {
-    session.done("/console/inbox", format!("Proposal {} is {}.", proposal.id, proposal.status))
+    session.done(
+        "/console/inbox",
+        format!("Proposal {} is {}.", proposal.id, proposal.status),
+    )
 }
 
 fn path(id: u64) -> String {

@@ -28,9 +28,16 @@ pub async fn show(session: &Session) -> Result<Reply> {
     let absent = || Refusal::not_found(format!("there is no request {id}; the inbox lists them"));
     let record = session.store().request(id).await?.ok_or_else(absent)?;
     let current = session.registry.distributor.latest().await?;
-    let entry = record.server.as_ref().and_then(|name| current.policy.servers.get(name));
-    let form = |action: &str, content| session.form(&format!("/console/requests/{id}/{action}"), content);
-    let is_open = matches!(record.status, ExceptionStatus::Pending | ExceptionStatus::Proposed);
+    let entry = record
+        .server
+        .as_ref()
+        .and_then(|name| current.policy.servers.get(name));
+    let form =
+        |action: &str, content| session.form(&format!("/console/requests/{id}/{action}"), content);
+    let is_open = matches!(
+        record.status,
+        ExceptionStatus::Pending | ExceptionStatus::Proposed
+    );
     Page::under(Section::Inbox, format!("Request {id}"))
         .lead(html! { (badge(record.status)) " " (subject(&record)) })
         .body(html! {
@@ -91,10 +98,13 @@ pub async fn grant(session: &Session) -> Result<Reply> {
         [word @ ("read" | "all")] => json!(word),
         ref listed => json!(listed),
     };
-    let terms = json!({"until": session.field("until"), "server": session.given("server"), "tools": tools});
+    let terms =
+        json!({"until": session.field("until"), "server": session.given("server"), "tools": tools});
     let record = decide(session, Method::POST, "/grant", terms).await?;
     let notice = match record.status {
-        ExceptionStatus::Proposed => "Nothing has changed yet. The grant is now a proposal, which another person must approve.",
+        ExceptionStatus::Proposed => {
+            "Nothing has changed yet. The grant is now a proposal, which another person must approve."
+        }
         _ => "Granted. Running hosts get it with no restart.",
     };
     session.done(&format!("/console/requests/{}", record.id), notice)
@@ -103,22 +113,34 @@ pub async fn grant(session: &Session) -> Result<Reply> {
 pub async fn decline(session: &Session) -> Result<Reply> {
     let reason = json!({"reason": session.field("reason")});
     let record = decide(session, Method::POST, "/decline", reason).await?;
-    session.done("/console/inbox", format!("Request {} is declined.", record.id))
+    session.done(
+        "/console/inbox",
+        format!("Request {} is declined.", record.id),
+    )
 }
 
 pub async fn revoke(session: &Session) -> Result<Reply> {
     let record = decide(session, Method::DELETE, "", Value::Null).await?;
-    session.done(&format!("/console/requests/{}", record.id), "The exception has ended.")
+    session.done(
+        &format!("/console/requests/{}", record.id),
+        "The exception has ended.",
+    )
 }
 
 /// What was asked for, in a few words.
 pub fn subject(record: &ExceptionRecord) -> String {
     match (&record.server, &record.tools, &record.entry) {
         (Some(server), Some(Tools::Listed(tools)), _) => {
-            format!("{server}/{}", Vec::from_iter(tools.iter().map(String::as_str)).join(", "))
+            format!(
+                "{server}/{}",
+                Vec::from_iter(tools.iter().map(String::as_str)).join(", ")
+            )
         }
         (Some(server), ..) => server.to_string(),
-        (.., entry) => format!("New server: {}", entry.as_ref().map_or("", |entry| &entry.name)),
+        (.., entry) => format!(
+            "New server: {}",
+            entry.as_ref().map_or("", |entry| &entry.name)
+        ),
     }
 }
 
@@ -129,13 +151,21 @@ pub fn grantee(session: &Session, record: &ExceptionRecord) -> Markup {
     }
 }
 
-async fn decide(session: &Session, method: Method, action: &str, body: Value) -> Result<ExceptionRecord> {
+async fn decide(
+    session: &Session,
+    method: Method,
+    action: &str,
+    body: Value,
+) -> Result<ExceptionRecord> {
     let route = format!("/v1/exceptions/{}{action}", session.id::<u64>()?);
     session.call(session.request(method, &route), body).await
 }
 
 fn terms(session: &Session, record: &ExceptionRecord) -> Markup {
-    let name = record.entry.as_ref().map(|entry| approving::name_for(&entry.name));
+    let name = record
+        .entry
+        .as_ref()
+        .map(|entry| approving::name_for(&entry.name));
     html! {
         @if let Some(name) = &name {
             (field("server", "Server").or(name).required().hint("Its name in the catalogue.").line(session))
@@ -149,19 +179,35 @@ fn terms(session: &Session, record: &ExceptionRecord) -> Markup {
 /// Says so if the policy lacks what was asked for, since an exception gives only what it allows.
 fn gap(session: &Session, record: &ExceptionRecord, policy: &Policy) -> Markup {
     if let Some(entry) = &record.entry {
-        if policy.servers.keys().any(|name| name.as_str() == approving::name_for(&entry.name)) {
+        if policy
+            .servers
+            .keys()
+            .any(|name| name.as_str() == approving::name_for(&entry.name))
+        {
             return html! {};
         }
-        let link = approving::link(session, &entry.name, &entry.kind, entry.identifier.as_deref(), entry.version.as_deref());
+        let link = approving::link(
+            session,
+            &entry.name,
+            &entry.kind,
+            entry.identifier.as_deref(),
+            entry.version.as_deref(),
+        );
         return html! { div.banner.warn { p {
             "A publisher must add this server to the catalogue before it can be granted. "
             @if let Some(link) = link { a href=(link) { "Add it" } }
         } } };
     }
-    let entry = record.server.as_ref().and_then(|name| policy.servers.get(name));
+    let entry = record
+        .server
+        .as_ref()
+        .and_then(|name| policy.servers.get(name));
     let is_allowed = entry.is_some_and(|entry| match &record.tools {
         Some(Tools::Listed(tools)) => tools.iter().all(|tool| entry.allows(tool)),
-        _ => entry.tools.values().any(|rule| rule.decision != Decision::Deny),
+        _ => entry
+            .tools
+            .values()
+            .any(|rule| rule.decision != Decision::Deny),
     });
     html! { @if !is_allowed { div.banner.warn { p {
         "The catalogue does not allow this for anyone. A publisher must add it there before it can be granted."

@@ -31,13 +31,20 @@ const CHANGES: usize = 8;
 pub async fn show(session: &Session) -> Result<Reply> {
     let name: ServerName = session.id()?;
     let current = session.registry.distributor.latest().await?;
-    let forms = session.store().server_forms(&name, current.head.revision, CHANGES);
+    let forms = session
+        .store()
+        .server_forms(&name, current.head.revision, CHANGES);
     let forms = forms.await?;
     let Some(latest) = forms.first() else {
         return Err(never_approved(&name));
     };
     let (page, path) = (Page::under(Section::Catalogue, name.as_str()), path(&name));
-    let ask = |query: &str| session.link_with(&format!("/console/review/{query}"), &[("server", name.as_str())]);
+    let ask = |query: &str| {
+        session.link_with(
+            &format!("/console/review/{query}"),
+            &[("server", name.as_str())],
+        )
+    };
     let Some(server) = current.policy.servers.get(&name) else {
         return page
             .lead("This server has been removed from the policy.")
@@ -94,7 +101,9 @@ pub async fn grant(session: &Session) -> Result<Reply> {
     let name: ServerName = session.id()?;
     let profile: ProfileName = session.field("profile").parse().map_err(Visit::malformed)?;
     let route = format!("/v1/profiles/{profile}");
-    let found = session.exchange(session.request(Method::GET, &route), Value::Null).await?;
+    let found = session
+        .exchange(session.request(Method::GET, &route), Value::Null)
+        .await?;
     let version = found.headers()[header::ETAG].clone();
     let mut entry: Value = read(found).await?;
     let grant = &mut entry["servers"][name.as_str()];
@@ -103,7 +112,9 @@ pub async fn grant(session: &Session) -> Result<Reply> {
         return Err(Refusal::invalid("the grant", fault));
     }
     *grant = json!(session.field("tools"));
-    let request = session.request(Method::PUT, &route).header(header::IF_MATCH, version);
+    let request = session
+        .request(Method::PUT, &route)
+        .header(header::IF_MATCH, version);
     let answer = session.exchange(request, entry).await?;
     let notice = format!("The profile `{profile}` now grants `{name}`.");
     applied_or_proposed(session, answer, &path(&name), notice).await
@@ -112,8 +123,16 @@ pub async fn grant(session: &Session) -> Result<Reply> {
 pub async fn remove(session: &Session) -> Result<Reply> {
     let name: ServerName = session.id()?;
     let request = session.request(Method::DELETE, &format!("/v1/servers/{name}"));
-    let answer = session.exchange(as_shown(session, request)?, Value::Null).await?;
-    applied_or_proposed(session, answer, "/console/rollout", format!("`{name}` is removed.")).await
+    let answer = session
+        .exchange(as_shown(session, request)?, Value::Null)
+        .await?;
+    applied_or_proposed(
+        session,
+        answer,
+        "/console/rollout",
+        format!("`{name}` is removed."),
+    )
+    .await
 }
 
 pub fn path(name: &ServerName) -> String {
@@ -121,7 +140,9 @@ pub fn path(name: &ServerName) -> String {
 }
 
 pub fn never_approved(name: &ServerName) -> Refusal {
-    Refusal::not_found(format!("the policy has never had a server `{name}`; the catalogue lists those that it has"))
+    Refusal::not_found(format!(
+        "the policy has never had a server `{name}`; the catalogue lists those that it has"
+    ))
 }
 
 pub async fn lock_of(session: &Session, server: Option<&Server>) -> Result<Option<Lock>> {
@@ -156,14 +177,26 @@ fn tools(session: &Session, path: &str, server: &Server, lock: Option<&Lock>) ->
             rule.map_or_else(|| badge("not listed"), |rule| badge(rule.decision)),
         ]
     });
-    let allowed = server.tools.keys().filter(|tool| server.allows(tool)).count();
-    let tally = html! { span.faint { (allowed) " of " (counted(names.len() as u64, "tool")) " allowed" } };
-    Ok(card_with("Tools", tally, html! { (table(&["Tool", "Access", "Decision"], rows)) (pages) }))
+    let allowed = server
+        .tools
+        .keys()
+        .filter(|tool| server.allows(tool))
+        .count();
+    let tally =
+        html! { span.faint { (allowed) " of " (counted(names.len() as u64, "tool")) " allowed" } };
+    Ok(card_with(
+        "Tools",
+        tally,
+        html! { (table(&["Tool", "Access", "Decision"], rows)) (pages) },
+    ))
 }
 
 fn grants(session: &Session, path: &str, name: &ServerName, policy: &Policy) -> Markup {
     let Some(profiles) = &policy.profiles else {
-        return card("Who gets it", html! { p { "Everyone, since the policy has no profiles." } });
+        return card(
+            "Who gets it",
+            html! { p { "Everyone, since the policy has no profiles." } },
+        );
     };
     let (mut rows, mut others) = (Vec::new(), Vec::new());
     for (label, profile) in profiles {
@@ -175,21 +208,24 @@ fn grants(session: &Session, path: &str, name: &ServerName, policy: &Policy) -> 
             @for denied in denies { div { (badge("deny")) " " (denied.tool.as_deref().unwrap_or("all")) } }
         }));
     }
-    card("Who gets it", html! {
-        @if others.len() == profiles.len() {
-            (empty("No profile grants it", "Nobody gets it until a profile or an exception does.", None))
-        }
-        @if rows.iter().any(|(_, row)| !row.0.is_empty()) { (facts(&rows)) }
-        @if session.may(Role::Publisher) && !others.is_empty() {
-            (session.form(&format!("{path}/grant"), html! {
-                div.pair {
-                    (field("profile", "Profile").choice(session, &others))
-                    (field("tools", "Tools").choice(session, &[("read", "Read only"), ("all", "All allowed")]))
-                }
-                button { "Grant" }
-            }))
-        }
-    })
+    card(
+        "Who gets it",
+        html! {
+            @if others.len() == profiles.len() {
+                (empty("No profile grants it", "Nobody gets it until a profile or an exception does.", None))
+            }
+            @if rows.iter().any(|(_, row)| !row.0.is_empty()) { (facts(&rows)) }
+            @if session.may(Role::Publisher) && !others.is_empty() {
+                (session.form(&format!("{path}/grant"), html! {
+                    div.pair {
+                        (field("profile", "Profile").choice(session, &others))
+                        (field("tools", "Tools").choice(session, &[("read", "Read only"), ("all", "All allowed")]))
+                    }
+                    button { "Grant" }
+                }))
+            }
+        },
+    )
 }
 
 fn history(session: &Session, path: &str, forms: &[ServerForm]) -> Markup {
@@ -202,8 +238,13 @@ fn history(session: &Session, path: &str, forms: &[ServerForm]) -> Markup {
             ago(&clock::rfc3339(form.created_at)),
         ]
     });
-    let compare = html! { a href=(session.link(&format!("{path}/changes"))) { "Compare revisions" } };
-    card_with("Changes", compare, table(&["Changed in", "Pin", "By", "When"], rows))
+    let compare =
+        html! { a href=(session.link(&format!("{path}/changes"))) { "Compare revisions" } };
+    card_with(
+        "Changes",
+        compare,
+        table(&["Changed in", "Pin", "By", "When"], rows),
+    )
 }
 
 /// The key and the value of a block of `source`.

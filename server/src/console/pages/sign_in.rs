@@ -104,7 +104,10 @@ pub async fn to_provider(visit: &Visit) -> Result<Reply> {
         names_issuer: offer.names_issuer,
         next: next(visit).to_owned(),
     };
-    Ok(go(address.as_str(), [cookies::ATTEMPT.set(visit, &attempt)?]))
+    Ok(go(
+        address.as_str(),
+        [cookies::ATTEMPT.set(visit, &attempt)?],
+    ))
 }
 
 pub async fn from_provider(visit: &Visit) -> Result<Reply> {
@@ -127,13 +130,19 @@ pub async fn from_provider(visit: &Visit) -> Result<Reply> {
     });
     let signed_in: SignedIn = visit.call(Request::post("/v1/sso/login"), proof).await?;
     let cookie = Session::begin(visit, signed_in.token).await?;
-    Ok(go(&visit.link(&attempt.next), [cookie, cookies::ATTEMPT.clear()]))
+    Ok(go(
+        &visit.link(&attempt.next),
+        [cookie, cookies::ATTEMPT.clear()],
+    ))
 }
 
 pub async fn sign_out(session: &Session) -> Result<Reply> {
     session.end().await?;
     let notice = cookies::NOTICE.set(session, &"You are signed out.")?;
-    Ok(go(&session.link("/console/sign-in"), [cookies::SESSION.clear(), notice]))
+    Ok(go(
+        &session.link("/console/sign-in"),
+        [cookies::SESSION.clear(), notice],
+    ))
 }
 
 /// Where to go once signed in: only ever a page of the console, whose address fits in a cookie.

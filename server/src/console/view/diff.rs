@@ -42,7 +42,9 @@ pub fn of(old: &Value, new: &Value) -> Markup {
 }
 
 fn reworded(before: &str, after: &str) -> Markup {
-    let words = TextDiff::configure().timeout(PATIENCE).diff_words(before, after);
+    let words = TextDiff::configure()
+        .timeout(PATIENCE)
+        .diff_words(before, after);
     let side = |own: ChangeTag| {
         html! {
             pre { @for word in words.iter_all_changes() {

@@ -17,7 +17,12 @@ pub struct Item {
     icon: &'static str,
 }
 
-const fn entry(section: Section, label: &'static str, path: &'static str, icon: &'static str) -> Item {
+const fn entry(
+    section: Section,
+    label: &'static str,
+    path: &'static str,
+    icon: &'static str,
+) -> Item {
     Item {
         section,
         label,

@@ -20,11 +20,18 @@ pub fn card_with(title: impl Render, aside: Markup, content: Markup) -> Markup {
 }
 
 /// A table that becomes a list on a narrow screen. A heading that starts with `#` is over numbers.
-pub fn table<Row: AsRef<[Markup]>>(headings: &[&str], rows: impl IntoIterator<Item = Row>) -> Markup {
-    let columns = Vec::from_iter(headings.iter().map(|heading| match heading.strip_prefix('#') {
-        Some(label) => (label, true),
-        None => (*heading, false),
-    }));
+pub fn table<Row: AsRef<[Markup]>>(
+    headings: &[&str],
+    rows: impl IntoIterator<Item = Row>,
+) -> Markup {
+    let columns = Vec::from_iter(
+        headings
+            .iter()
+            .map(|heading| match heading.strip_prefix('#') {
+                Some(label) => (label, true),
+                None => (*heading, false),
+            }),
+    );
     html! {
         div.table {
             table {
@@ -64,8 +71,8 @@ pub fn badge(word: impl ToString) -> Markup {
     let word = word.to_string().replace('_', " ");
     let tone = match word.as_str() {
         "active" | "applied" | "approved" | "granted" | "allow" | "locked" | "current" => "good",
-        "pending" | "proposed" | "ask" | "write" | "unapproved" | "behind" | "drifted" | "off pin"
-        | "unconfirmed" | "private data" | "untrusted content" | "outbound" => "warn",
+        "pending" | "proposed" | "ask" | "write" | "unapproved" | "behind" | "drifted"
+        | "off pin" | "unconfirmed" | "private data" | "untrusted content" | "outbound" => "warn",
         "declined" | "revoked" | "deny" | "blocked" | "refused" | "refusing" | "barred" => "bad",
         _ => "plain",
     };
@@ -97,7 +104,11 @@ pub fn figure(number: u64) -> String {
 
 /// "1 device", "2,000 devices".
 pub fn counted(number: u64, noun: &str) -> String {
-    format!("{} {noun}{}", figure(number), if number == 1 { "" } else { "s" })
+    format!(
+        "{} {noun}{}",
+        figure(number),
+        if number == 1 { "" } else { "s" }
+    )
 }
 
 /// An RFC 3339 time, to the minute.
@@ -158,7 +169,12 @@ pub fn pager(visit: &Visit, path: &str, next: Option<String>) -> Markup {
 }
 
 /// The part of `items` that the field `page` asks for, and the links to the others.
-pub fn page_of<'a, T>(visit: &Visit, path: &str, items: &'a [T], size: usize) -> Result<(&'a [T], Markup)> {
+pub fn page_of<'a, T>(
+    visit: &Visit,
+    path: &str,
+    items: &'a [T],
+    size: usize,
+) -> Result<(&'a [T], Markup)> {
     let pages = items.len().div_ceil(size).max(1);
     let page = visit.number("page")?.unwrap_or(1).clamp(1, pages as u64) as usize;
     let to = |page: usize| visit.link_but(path, "page", &page.to_string());

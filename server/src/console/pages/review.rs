@@ -1,0 +1,126 @@
+//! The review's queries, each with its filters and its sheet.
+
+use axum::http::{Method, header};
+use maud::{Markup, html};
+use serde_json::{Map, Value, json};
+
+use crate::{
+    api::{Refusal, Result},
+    console::{
+        session::Session,
+        view::{
+            Page, Section, answer,
+            forms::{field, filters},
+            widgets::{ROWS, capitalised, card_with, counted, empty, pager},
+        },
+        visit::{Reply, Visit},
+    },
+    review::{Key, QUERIES, Query, Wish},
+};
+
+/// The one field that is the page's own, and no part of the question.
+const COLUMNS: &str = "columns";
+
+pub async fn list(session: &Session) -> Result<Reply> {
+    Page::of(Section::Review)
+        .lead("The questions of a security review, about now or any past date.")
+        .body(html! {
+            div.questions { @for query in QUERIES {
+                a.card href=(session.link(&path(query))) {
+                    h2 { (capitalised(query.name)) }
+                    p { (query.question) }
+                    code { "roster review " (query.name) }
+                }
+            } }
+        })
+}
+
+pub async fn answer(session: &Session) -> Result<Reply> {
+    let query = query(session)?;
+    let mut wish = wish(session)?;
+    wish.limit = Some(ROWS);
+    let found = session.registry.reviewer.ask(query, wish).await?;
+    let (here, has_details) = (path(query), session.given(COLUMNS).is_some());
+    let toggle = html! {
+        @if found.columns.iter().any(|column| column.detail) {
+            @if has_details { a href=(session.link_but(&here, COLUMNS, "")) { "Fewer columns" } }
+            @else { a href=(session.link_but(&here, COLUMNS, "all")) { "All columns" } }
+        }
+    };
+    frame(query)
+        .actions(html! { a.button href=(session.link_but(&format!("{here}/csv"), "cursor", "")) { "Download CSV" } })
+        .body(html! {
+            (controls(session, query))
+            (answer::summary(&found))
+            @if found.rows.is_empty() {
+                div.card { (empty("No rows", "Widen the filters or the time. Machines report once they are enrolled and have run `roster sync` or a server.", None)) }
+            } @else {
+                (card_with(counted(found.total_rows, "row"), toggle, html! {
+                    (answer::table(session, &found, has_details))
+                    (pager(session, &here, found.next_cursor.clone()))
+                }))
+            }
+        })
+}
+
+/// The filters alone, for a question that was refused.
+pub async fn form(session: &Session) -> Result<Reply> {
+    let query = query(session)?;
+    frame(query).body(controls(session, query))
+}
+
+pub async fn sheet(session: &Session) -> Result<Reply> {
+    let name = query(session)?.name;
+    let pairs = question(session).chain([("format", "csv")]);
+    let encoded = url::form_urlencoded::Serializer::new(String::new())
+        .extend_pairs(pairs)
+        .finish();
+    let request = session.request(Method::GET, &format!("/v1/review/{name}?{encoded}"));
+    let mut response = session.exchange(request, Value::Null).await?;
+    response.headers_mut().remove(header::CACHE_CONTROL);
+    Ok(Reply::Other(response))
+}
+
+/// The fields as the API would read them, so a misspelt filter is refused here too.
+fn wish(session: &Session) -> Result<Wish> {
+    let fields =
+        Map::from_iter(question(session).map(|(name, value)| (name.to_owned(), json!(value))));
+    serde_json::from_value(fields.into())
+        .map_err(|fault| Visit::malformed(format_args!("the filters cannot be read: {fault}")))
+}
+
+fn question(session: &Session) -> impl Iterator<Item = (&str, &str)> {
+    let fields = session.fields().iter().filter(|(name, _)| *name != COLUMNS);
+    fields.map(|(name, value)| (name.as_str(), value.as_str()))
+}
+
+fn query(session: &Session) -> Result<&'static Query> {
+    let name: String = session.id()?;
+    let found = QUERIES.iter().copied().find(|query| query.name == name);
+    found.ok_or_else(|| Refusal::not_found("there is no such query; the review's page lists them"))
+}
+
+fn path(query: &Query) -> String {
+    format!("/console/review/{}", query.name)
+}
+
+fn frame(query: &Query) -> Page {
+    Page::under(Section::Review, capitalised(query.name)).lead(query.question)
+}
+
+fn controls(session: &Session, query: &Query) -> Markup {
+    let example = |key| match key {
+        Key::Package => "name@1.2.3",
+        Key::Since => "30d",
+        _ => "",
+    };
+    filters(
+        session,
+        &path(query),
+        "Ask",
+        html! {
+            @for &key in query.takes { (field(key.name(), &capitalised(key.name())).example(example(key)).line(session)) }
+            (field("at", "At").example("last Tuesday").line(session))
+        },
+    )
+}
