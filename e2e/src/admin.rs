@@ -5,7 +5,7 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use reqwest::{Certificate, Client, Method};
+use reqwest::{Certificate, Client, Method, Response, redirect};
 use serde_json::{Value, json};
 
 use crate::{http::RUNTIME, patience};
@@ -29,6 +29,7 @@ impl Admin {
             // A connection for each call, as with curl: a write cannot be retried on a stale one.
             .pool_max_idle_per_host(0)
             .timeout(patience())
+            .redirect(redirect::Policy::none())
             .tls_certs_only(roots);
         Self {
             url: url.to_owned(),
@@ -97,6 +98,44 @@ impl Admin {
     #[track_caller]
     pub fn fetch(&self, route: &str) -> String {
         self.exchange(Method::GET, route, None)
+    }
+
+    /// Signs in to the console. Gives what fetches a page of it.
+    pub fn console(&self) -> impl Fn(&str) -> String {
+        let at = |path: &str| format!("{}{path}", self.url);
+        let cookie = |response: &Response| {
+            let header = response.headers()["set-cookie"].to_str().unwrap();
+            header.split(';').next().unwrap().to_owned()
+        };
+        let session = RUNTIME.block_on(async {
+            let form = self
+                .client
+                .get(at("/console/sign-in"))
+                .send()
+                .await
+                .unwrap();
+            let (greeting, page) = (cookie(&form), form.text().await.unwrap());
+            let csrf = &page.split_once("name=\"csrf\" value=\"").unwrap().1[..64];
+            let request = self
+                .client
+                .post(at("/console/sign-in"))
+                .header("cookie", greeting);
+            cookie(
+                &request
+                    .form(&[("csrf", csrf), ("token", &self.token())])
+                    .send()
+                    .await
+                    .unwrap(),
+            )
+        });
+        move |path| {
+            RUNTIME.block_on(async {
+                let request = self.client.get(format!("{}{path}", self.url));
+                let response = request.header("cookie", &session).send().await.unwrap();
+                assert_eq!(response.status(), 200, "{path}");
+                response.text().await.unwrap()
+            })
+        }
     }
 
     /// Any call that must succeed.

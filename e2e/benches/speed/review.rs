@@ -28,6 +28,26 @@ const ROUTES: &[&str] = &[
     "/v1/review/unused?at=15d&group=team-3",
 ];
 
+/// The console's. `DEVICE` stands for one device's id.
+const PAGES: &[&str] = &[
+    "/",
+    "/console/inbox",
+    "/console/servers",
+    "/console/servers/server-0",
+    "/console/servers/server-0/changes",
+    "/console/shadow",
+    "/console/blocks",
+    "/console/block/preview?kind=npm&target=rare",
+    "/console/devices",
+    "/console/devices?q=laptop-7777",
+    "/console/devices/DEVICE",
+    "/console/rollout",
+    "/console/review/who?server=server-0",
+    "/console/review/shadow",
+    "/console/audit",
+    "/console/audit?action=policy",
+];
+
 struct Figures {
     /// Each load's name, and its events a second.
     rates: Vec<(String, f64)>,
@@ -79,6 +99,15 @@ fn measure(crowd: &Crowd) -> Figures {
     let mut times = Vec::from_iter(ROUTES.iter().map(|route| {
         let rounds = (0..ROUNDS).map(|_| milliseconds(|| drop(crowd.org.admin.fetch(route))));
         (format!("`{route}`"), rounds.collect())
+    }));
+    let (console, devices) = (
+        crowd.org.admin.console(),
+        crowd.org.admin.get("/v1/devices?limit=1"),
+    );
+    times.extend(PAGES.iter().map(|page| {
+        let path = page.replace("DEVICE", devices["items"][0]["id"].as_str().unwrap());
+        let rounds = (0..ROUNDS).map(|_| milliseconds(|| drop(console(&path))));
+        (format!("`{page}`"), rounds.collect())
     }));
     for calls in [100, 20] {
         let batches = rate(&|| crowd.report_calls(DEVICES / 2, calls));

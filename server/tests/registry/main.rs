@@ -20,6 +20,7 @@ macro_rules! on_both_engines {
 mod approvals;
 mod audit;
 mod backups;
+mod console;
 mod devices;
 mod exports;
 mod fleet;
