@@ -123,7 +123,6 @@ impl Wish {
 
 impl Filter {
     /// The whole fleet, now.
-    #[allow(dead_code, reason = "for the console and the queries over the policy")]
     pub fn everything(now: u64) -> Self {
         Self {
             at: now,

@@ -38,7 +38,6 @@ use crate::{
 };
 
 /// Every query.
-#[allow(dead_code, reason = "for the console and the queries over the policy")]
 pub const QUERIES: &[&Query] = &[&who::QUERY, &shadow::QUERY, &drift::QUERY, &unused::QUERY];
 
 const MOST_PAST_LOCKS: usize = 10_000;
@@ -47,7 +46,6 @@ const MOST_PAST_LOCKS: usize = 10_000;
 pub struct Query {
     pub name: &'static str,
     /// What it answers, as a person would ask it.
-    #[allow(dead_code, reason = "for the console and the queries over the policy")]
     pub question: &'static str,
     /// The filters that it heeds. Any other is refused.
     pub takes: &'static [Key],

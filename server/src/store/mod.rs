@@ -46,7 +46,7 @@ pub use origins::{AppliedFile, Origin};
 pub use people::{DuePerson, Person};
 pub use proposals::ProposalRecord;
 pub use registry::Head;
-pub use reported::{Grain, Heard, Seen, Selection, Sheet};
+pub use reported::{DailyCount, Grain, Heard, Seen, Selection, Sheet};
 pub use revisions::{Delta, Form, RevisionRecord};
 pub use suspension::{Credential, LostWrite, Suspension};
 pub use tokens::{Device, Holder, InviteTerms, TokenRecord};

@@ -73,7 +73,6 @@ pub struct Place<'a> {
 }
 
 /// One of the whole fleet's counts for one day.
-#[allow(dead_code, reason = "for the console and the queries over the policy")]
 pub struct DailyCount {
     /// Its first second.
     pub day: u64,
@@ -186,7 +185,6 @@ impl Store {
     }
 
     /// Oldest first. With `name`, only that server's or guard's.
-    #[allow(dead_code, reason = "for the console and the queries over the policy")]
     pub async fn daily_counts(
         &self,
         window: Window,

@@ -196,6 +196,6 @@ fn is_finding(sighting: &Sighting) -> bool {
     VERDICTS[..3].contains(&sighting.verdict.as_str())
 }
 
-fn machines<'a>(shadows: impl Iterator<Item = &'a Shadow<'a>>) -> u64 {
+fn machines<'a, 'b: 'a>(shadows: impl Iterator<Item = &'a Shadow<'b>>) -> u64 {
     HashSet::<usize>::from_iter(shadows.map(|shadow| shadow.member)).len() as u64
 }
