@@ -262,7 +262,7 @@ fn guard_changes(old: &[Guard], new: &[Guard]) -> Vec<Change> {
     changes.collect()
 }
 
-fn server_details(old: &Server, new: &Server) -> Vec<String> {
+pub(crate) fn server_details(old: &Server, new: &Server) -> Vec<String> {
     let mut details = changed_keys(old, new);
     if old.launch.lock != new.launch.lock {
         let brief = |server: &Server| {

@@ -2,6 +2,7 @@
 //!
 //! Nothing here does I/O or reads a clock.
 
+pub mod analysis;
 mod audit;
 mod block;
 mod diff;

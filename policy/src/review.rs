@@ -6,6 +6,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use crate::read::is_invisible;
+pub use crate::transition::visible;
 
 /// A table, and what it amounts to.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]

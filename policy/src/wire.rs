@@ -3,6 +3,7 @@
 //! Each may gain fields, so build one from `Default` or its constructor.
 
 mod approvals;
+mod impact;
 mod sso;
 
 use serde::{Deserialize, Serialize};
@@ -10,6 +11,7 @@ use serde::{Deserialize, Serialize};
 use crate::{Block, Blocked, Problem, PublicKey, Span};
 
 pub use approvals::*;
+pub use impact::{CompletedTrifecta, Crowd, Impact, LostTool};
 pub use sso::{DeviceChallenge, SignInPending, SignInProof, SignedIn, SsoOffer};
 
 /// The header by which clients that share an address get rate limits of their own.

@@ -4,7 +4,7 @@ use std::{fmt::Write, path::Path};
 
 use mcp_roster_policy::{
     Digest, Policy, limits,
-    wire::{Plan, Step},
+    wire::{Impact, Plan, Step},
 };
 use reqwest::Method;
 use serde_json::json;
@@ -152,6 +152,13 @@ pub fn steps_in_words(steps: &[Step]) -> String {
     text
 }
 
+/// The blast radius, to follow the steps.
+pub fn impact_in_words(impact: Option<&Impact>) -> String {
+    impact.map_or_else(String::new, |impact| {
+        format!("\nblast radius\n    {}\n", impact.lines().join("\n    "))
+    })
+}
+
 async fn fetch(registry: &Registry, policy: &Policy) -> Result<Plan> {
     let request = registry
         .request(Method::POST, "v1/policy/plan")
@@ -166,7 +173,7 @@ fn words(plan: &Plan) -> String {
             plan.revision
         );
     }
-    let mut text = steps_in_words(&plan.steps);
+    let mut text = steps_in_words(&plan.steps) + &impact_in_words(plan.impact.as_ref());
     let marked = plan.steps.iter().filter(|step| step.review.is_some());
     let _ = write!(
         text,

@@ -163,7 +163,7 @@ fn in_full(proposal: &Proposal) -> String {
         .filter_map(|(label, value)| Some(format!("  {label:<11}  {}\n", value.as_ref()?)));
     let (rows, steps) = (
         String::from_iter(rows),
-        plan::steps_in_words(&proposal.steps),
+        plan::steps_in_words(&proposal.steps) + &plan::impact_in_words(proposal.impact.as_ref()),
     );
     format!("{}\n{rows}\n{steps}", standing(proposal))
 }

@@ -97,13 +97,20 @@ pub async fn read<T: DeserializeOwned>(
     registry: &Registry,
     route: &str,
 ) -> Result<(T, Option<String>)> {
+    let answer = get(registry, route).await?;
+    let document = answer
+        .json()
+        .map_err(|fault| login::explain(registry, fault))?;
+    Ok((document, answer.etag))
+}
+
+/// The same, not yet parsed.
+pub async fn get(registry: &Registry, route: &str) -> Result<registry::Answer> {
     let request = registry
         .request(Method::GET, route)
         .timeout(POLICY_PATIENCE);
     let answer = registry::exchange(request, 2 * limits::POLICY_BYTES).await;
-    answer
-        .and_then(|answer| Ok((answer.json()?, answer.etag)))
-        .map_err(|fault| login::explain(registry, fault))
+    answer.map_err(|fault| login::explain(registry, fault))
 }
 
 /// How many servers go, if that is enough to suggest the wrong file: ten, or several and most.

@@ -22,7 +22,7 @@ pub struct Arguments {
     filter: Filter,
     /// The most rows to show [default: all]
     #[arg(long, value_parser = clap::value_parser!(u32).range(1..))]
-    limit: Option<u32>,
+    pub limit: Option<u32>,
     /// Print CSV
     #[arg(long, conflicts_with = "json")]
     csv: bool,
@@ -36,7 +36,7 @@ pub struct Arguments {
 
 /// The registry checks these, and refuses one that the query does not heed.
 #[derive(clap::Args, Serialize)]
-struct Filter {
+pub struct Filter {
     /// Only the devices that this profile applies to
     #[arg(long)]
     profile: Option<String>,
@@ -66,8 +66,26 @@ struct Filter {
     since: Option<String>,
 }
 
+/// Parameters that only some commands have, by name.
+pub type More<'a> = &'a [(&'a str, Option<String>)];
+
 pub async fn run(query: &str, arguments: Arguments, console: Console) -> Result<()> {
-    let answer = fetch(query, &arguments).await?;
+    let answer = show(query, &arguments, &[], console).await?;
+    if arguments.check && answer.findings > 0 {
+        let findings = count(answer.findings as usize, "finding");
+        return Err(Error::refused(format_args!("`{query}` has {findings}")));
+    }
+    Ok(())
+}
+
+/// Prints the answer, and gives it.
+pub async fn show(
+    query: &str,
+    arguments: &Arguments,
+    more: More<'_>,
+    console: Console,
+) -> Result<Answer> {
+    let answer = fetch(query, arguments, more).await?;
     if arguments.csv {
         console.print(&json!(answer), answer.csv());
         answer
@@ -77,29 +95,35 @@ pub async fn run(query: &str, arguments: Arguments, console: Console) -> Result<
     } else {
         console.print(&json!(answer), words(&answer, arguments.wide));
     }
-    if arguments.check && answer.findings > 0 {
-        let findings = count(answer.findings as usize, "finding");
-        return Err(Error::refused(format_args!("`{query}` has {findings}")));
-    }
-    Ok(())
+    Ok(answer)
 }
 
-async fn fetch(query: &str, arguments: &Arguments) -> Result<Answer> {
-    let registry = login::registry()?;
-    let mut pairs = form_urlencoded::Serializer::new(String::new());
-    for (key, value) in json!(arguments.filter).as_object().into_iter().flatten() {
-        match value.as_str().map(str::trim) {
-            // An unset variable in a script would otherwise widen the question to everyone.
-            Some("") => {
-                let fault = Error::bad_input(format_args!("`--{key}` is empty"));
-                return Err(fault.hint("give it a value, or leave it out"));
+impl Filter {
+    /// It and `more` as the query of a URL.
+    pub fn query(&self, more: More<'_>) -> Result<String> {
+        let (own, mut pairs) = (json!(self), form_urlencoded::Serializer::new(String::new()));
+        let own = own.as_object().into_iter().flatten();
+        let own = own.map(|(key, value)| (key.as_str(), value.as_str()));
+        for (key, value) in own.chain(more.iter().map(|(key, value)| (*key, value.as_deref()))) {
+            match value.map(str::trim) {
+                // An unset variable in a script would otherwise widen the question to everyone.
+                Some("") => {
+                    let fault = Error::bad_input(format_args!("`--{key}` is empty"));
+                    return Err(fault.hint("give it a value, or leave it out"));
+                }
+                Some(value) => drop(pairs.append_pair(key, value)),
+                None => {}
             }
-            Some(value) => drop(pairs.append_pair(key, value)),
-            None => {}
         }
+        Ok(pairs.finish())
     }
-    pairs.append_pair("limit", &arguments.limit.unwrap_or(PAGE).to_string());
-    let route = format!("v1/review/{query}?{}", pairs.finish());
+}
+
+async fn fetch(query: &str, arguments: &Arguments, more: More<'_>) -> Result<Answer> {
+    let registry = login::registry()?;
+    let page = [("limit", Some(arguments.limit.unwrap_or(PAGE).to_string()))];
+    let pairs = arguments.filter.query(&[more, &page].concat())?;
+    let route = format!("v1/review/{query}?{pairs}");
     let mut answer: Answer = publish::read(&registry, &route).await?.0;
     while let Some(cursor) = answer.next_cursor.take_if(|_| arguments.limit.is_none()) {
         let route = format!("{route}&cursor={cursor}");

@@ -3,6 +3,8 @@
 use std::{thread, time::Instant};
 
 use mcp_roster_e2e::{Crowd, Org, Postgres};
+use reqwest::Method;
+use serde_json::json;
 
 use crate::quantile;
 
@@ -26,6 +28,15 @@ const ROUTES: &[&str] = &[
     "/v1/review/drift?at=15d",
     "/v1/review/unused",
     "/v1/review/unused?at=15d&group=team-3",
+    "/v1/review/reach",
+    "/v1/review/reach?at=15d&group=team-3",
+    "/v1/review/trifecta",
+    "/v1/review/budget",
+    "/v1/review/budget?by=tool&max_tokens=5000",
+    "/v1/review/history",
+    "/v1/review/history?server=server-0&at=15d",
+    "/v1/review/history?user=user-77@example.com",
+    "/v1/review/report",
 ];
 
 /// The console's. `DEVICE` stands for one device's id.
@@ -109,6 +120,19 @@ fn measure(crowd: &Crowd) -> Figures {
         let rounds = (0..ROUNDS).map(|_| milliseconds(|| drop(console(&path))));
         (format!("`{page}`"), rounds.collect())
     }));
+    let mut policy = crowd.org.admin.get("/v1/policy");
+    policy["profiles"]["everyone"]["servers"]["server-0"] = json!("read");
+    let plan = || {
+        crowd
+            .org
+            .admin
+            .request(Method::POST, "/v1/policy/plan", Some(policy.clone()))
+    };
+    let rounds = (0..ROUNDS).map(|_| milliseconds(|| drop(plan())));
+    times.push((
+        "A plan that takes tools from everyone".to_owned(),
+        rounds.collect(),
+    ));
     for calls in [100, 20] {
         let batches = rate(&|| crowd.report_calls(DEVICES / 2, calls));
         rates.push((format!("Batches of {calls} calls"), batches));

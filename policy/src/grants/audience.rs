@@ -132,6 +132,17 @@ impl Directory {
         }
     }
 
+    /// The audience of someone with these profiles, those that apply to everyone, and no exception.
+    pub fn audience_of<'a>(
+        &'a self,
+        profiles: impl IntoIterator<Item = &'a ProfileName>,
+    ) -> Audience {
+        Audience {
+            profiles: profiles.into_iter().chain(&self.for_all).cloned().collect(),
+            ..Audience::default()
+        }
+    }
+
     pub(crate) fn exceptions<'a>(
         &'a self,
         audience: &'a Audience,

@@ -172,6 +172,6 @@ impl fmt::Display for Ruling {
     }
 }
 
-pub(super) fn date(time: u64) -> impl fmt::Display {
+pub(crate) fn date(time: u64) -> impl fmt::Display {
     humantime::format_rfc3339_seconds(UNIX_EPOCH + Duration::from_secs(time.min(END_OF_TIME)))
 }

@@ -8,7 +8,7 @@ mod reverts;
 mod steps;
 
 pub use patch::Patch;
-pub(crate) use steps::visible;
+pub use steps::visible;
 
 use crate::{Digest, Lock, Overrides, Policy, wire::Step};
 

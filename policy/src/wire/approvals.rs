@@ -4,6 +4,7 @@ use std::{fmt, time::UNIX_EPOCH};
 
 use serde::{Deserialize, Serialize};
 
+use super::Impact;
 use crate::{
     ServerName, Span, Tools,
     read::{has_credential, is_tool_name},
@@ -26,6 +27,8 @@ pub struct Plan {
     pub approvals_needed: u32,
     /// The edits made outside the file that it would undo.
     pub reverts: Vec<Revert>,
+    /// Its blast radius, unless nothing would change.
+    pub impact: Option<Impact>,
 }
 
 /// One edit, made outside the policy file, that the file would undo.
@@ -94,6 +97,10 @@ pub struct Proposal {
     /// The whole change in words. Only a read of this one proposal has it.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub steps: Vec<Step>,
+    /// Its blast radius as things stand now, which the digest does not cover. Only a read of this one
+    /// proposal has it, while it is pending and would change the policy or a device.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub impact: Option<Impact>,
 }
 
 /// Where a proposal stands.

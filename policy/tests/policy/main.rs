@@ -17,6 +17,7 @@ mod refusals;
 mod rewriting;
 mod succession;
 mod template;
+mod trifecta;
 
 use mcp_roster_policy::{Policy, Syntax};
 

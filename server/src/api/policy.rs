@@ -166,7 +166,8 @@ async fn put_policy(
 /// Plan a policy
 ///
 /// Says in words what publishing this policy file would do, which of that needs a security review,
-/// whether it would wait for approval, and which edits made outside the file it would undo. It changes nothing.
+/// whom it would touch, whether it would wait for approval, and which edits made outside the file it would undo.
+/// It changes nothing.
 #[utoipa::path(
     post, path = "/v1/policy/plan", tag = "Policy", security(("auditor" = [])),
     request_body(content(
@@ -182,7 +183,10 @@ async fn plan_policy(
 ) -> Result<Json<Plan>> {
     let policy = document.read(Policy::read).await?;
     let current = registry.distributor.latest().await?;
-    Ok(Json(
-        patiently(publishing::plan(&registry.store, current, policy)).await?,
-    ))
+    let (mut plan, prospect) =
+        patiently(publishing::plan(&registry.store, current, policy)).await?;
+    if let Some(prospect) = prospect {
+        plan.impact = Some(registry.reviewer.impact(prospect).await?);
+    }
+    Ok(Json(plan))
 }

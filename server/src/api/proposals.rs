@@ -17,7 +17,7 @@ use super::{
 };
 use crate::{
     auth::{Approver, Auditor, Publisher},
-    publishing::{Content, Objection, settled},
+    publishing::{Content, Objection, prospect, settled},
     store::patiently,
 };
 
@@ -75,7 +75,7 @@ async fn list_proposals(
 
 /// Read one proposal
 ///
-/// With the whole change in words, and the `digest` that an approval names.
+/// With the whole change in words, its blast radius, and the `digest` that an approval names.
 #[utoipa::path(
     get, path = "/v1/proposals/{id}", tag = "Approvals", security(("auditor" = [])),
     params(("id" = u64, Path, description = "The proposal's number")),
@@ -90,6 +90,11 @@ async fn get_proposal(
     let found = patiently(registry.store.proposal::<Content>(id)).await?;
     let (mut record, content) = found.ok_or(Objection::NoProposal(id))?;
     record.proposal.steps = content.steps;
+    if record.proposal.status == ProposalStatus::Pending
+        && let Some(prospect) = prospect(content.act, registry.distributor.latest().await?).await
+    {
+        record.proposal.impact = Some(registry.reviewer.impact(prospect).await?);
+    }
     reader.json(&record.proposal)
 }
 

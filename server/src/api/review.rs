@@ -3,7 +3,7 @@
 use axum::{
     extract::State,
     http::{HeaderValue, header},
-    response::Response,
+    response::{Html, IntoResponse, Response},
 };
 use mcp_roster_policy::review::Answer;
 use utoipa_axum::routes;
@@ -23,7 +23,7 @@ use crate::{
 macro_rules! queries {
     ($($(#[doc = $doc:tt])* $name:ident at $path:tt;)*) => {
         pub fn routes() -> Routes {
-            Routes::new()$(.routes(routes!($name)))*
+            Routes::new()$(.routes(routes!($name)))*.routes(routes!(report))
         }
 
         $(
@@ -48,6 +48,11 @@ macro_rules! queries {
 }
 
 queries! {
+    /// Outside services that agents can reach
+    ///
+    /// A row for each service, server and access, with who has it. `status` tells approved ones from those
+    /// that were only observed. A server that declares nothing has the service `unknown`.
+    reach at "/v1/review/reach";
     /// Who may use it, and who did
     ///
     /// A row for each device and server, given a `server`, `tool`, `package`, `user` or `device`.
@@ -66,6 +71,51 @@ queries! {
     ///
     /// The tools that a profile or an exception grants, and that none of its devices has called.
     unused at "/v1/review/unused";
+    /// Private data, untrusted content and outbound reach together
+    ///
+    /// A row for each set of servers that combines all three, with who has it and the fewest to remove.
+    trifecta at "/v1/review/trifecta";
+    /// Tokens of tool definitions
+    ///
+    /// What each profile loads, counted from the locks. `findings` is how many loads exceed `max_tokens`.
+    budget at "/v1/review/budget";
+    /// How permissions changed
+    ///
+    /// Each change, newest first, with its author and approvers. Given a `server` or an `at`, the first rows
+    /// say what was in force.
+    history at "/v1/review/history";
+}
+
+/// The whole review as one page
+///
+/// A self-contained HTML file with every query's answer, the revision, and the last place in the audit chain.
+/// It takes `profile`, `group`, `user`, `device`, `at`, `since`, `by`, `max_tokens` and `limit`.
+#[utoipa::path(
+    get, path = "/v1/review/report", tag = "Review", security(("auditor" = [])), params(Wish),
+    responses((status = 200, description = "The report", content_type = "text/html", body = String)),
+)]
+async fn report(
+    Bearer(auditor): Bearer<Auditor>,
+    State(registry): State<Shared>,
+    Query(wish): Query<Wish>,
+) -> Result<Response> {
+    let (address, person) = (
+        registry.public_url.to_string(),
+        auditor.actor().person.clone(),
+    );
+    let page = registry.reviewer.report(wish, address, person).await?;
+    let headers = [
+        (
+            header::CONTENT_SECURITY_POLICY,
+            review::report::CONTENT_SECURITY_POLICY,
+        ),
+        (
+            header::CONTENT_DISPOSITION,
+            "attachment; filename=\"review.html\"",
+        ),
+        (header::CACHE_CONTROL, "no-store"),
+    ];
+    Ok((headers, Html(page)).into_response())
 }
 
 async fn answer(

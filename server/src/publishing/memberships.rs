@@ -29,6 +29,13 @@ pub struct Regrouping {
     to: Vec<String>,
 }
 
+impl Regrouping {
+    /// The device's id and its new groups, unless it is for an invite.
+    pub(super) fn of_device(self) -> Option<(String, Vec<String>)> {
+        self.is_device.then_some((self.id, self.to))
+    }
+}
+
 impl Desk<'_> {
     /// The proposal for which this invite must wait, if any. An approved one is used up.
     pub async fn hold_invite(

@@ -14,28 +14,53 @@ use super::{
 };
 use crate::{
     distribution::Snapshot,
+    review::Prospect,
     store::{Store, StoreError},
     tasks::blocking,
 };
 
-/// What applying `policy` as the policy file would do to `current`.
+/// What applying `policy` as the policy file would do to `current`, and what would then be in force.
 pub async fn plan(
     store: &Store,
     current: Arc<Snapshot>,
     policy: Policy,
-) -> Result<Plan, PublishError> {
+) -> Result<(Plan, Option<Prospect>), PublishError> {
     let mut plan = Plan::default();
     plan.revision = current.head.revision;
     let base = current.clone();
     let Some(draft) = blocking(move || Edit::Replace(policy).draft(&base)).await else {
-        return Ok(plan);
+        return Ok((plan, None));
     };
     desk::check(store, &draft).await?;
     let (draft, reverts) = reverts(store, &current, draft).await?;
     let (draft, steps) = steps(store, &current, draft).await?;
-    plan.approvals_needed = approvals_needed(&current, draft).await.1;
-    (plan.steps, plan.reverts) = (steps, reverts);
-    Ok(plan)
+    let (draft, needed) = approvals_needed(&current, draft).await;
+    (plan.steps, plan.reverts, plan.approvals_needed) = (steps, reverts, needed);
+    let prospect = Prospect {
+        snapshot: Arc::new(draft.snapshot),
+        locks: draft.locks,
+        regrouping: None,
+    };
+    Ok((plan, Some(prospect)))
+}
+
+/// What would be in force if `act` were carried out on `current`. None if it would change no device.
+pub async fn prospect(act: Act, current: Arc<Snapshot>) -> Option<Prospect> {
+    let (snapshot, regrouping) = match act {
+        Act::Publish { patch, .. } => {
+            let head = current.head;
+            let applied = blocking(move || patch.apply((&current.policy, &current.overrides)));
+            let (policy, overrides) = applied.await?;
+            (Arc::new(Snapshot::new(head, policy, overrides)), None)
+        }
+        Act::Regroup(regrouping) => (current, Some(regrouping.of_device()?)),
+        Act::Invite(_) => return None,
+    };
+    Some(Prospect {
+        snapshot,
+        locks: HashMap::new(),
+        regrouping,
+    })
 }
 
 /// How many other people must approve `draft`. The setting in force decides, never the draft's own.

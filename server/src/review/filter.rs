@@ -4,7 +4,7 @@ use mcp_roster_policy::{ProfileName, Span};
 use serde::{Deserialize, Serialize};
 use utoipa::IntoParams;
 
-use super::{Package, Query, Result, ReviewError, Window};
+use super::{Package, Query, Result, ReviewError, Window, budget::Breakdown};
 
 const DEFAULT_LIMIT: usize = 1_000;
 const LONGEST_VALUE: usize = 512;
@@ -34,6 +34,10 @@ pub struct Wish {
     pub at: Option<String>,
     /// From when reports count, in the same forms.
     pub since: Option<String>,
+    /// For `budget`, what a row stands for: `profile`, `server` (the default) or `tool`.
+    pub by: Option<String>,
+    /// For `budget`, the most tokens that a profile may load.
+    pub max_tokens: Option<String>,
     /// The `next_cursor` of the page before.
     pub cursor: Option<String>,
     /// The most rows to answer. The default is 1000, and for CSV all.
@@ -54,6 +58,8 @@ pub enum Key {
     Tool,
     Package,
     Since,
+    By,
+    MaxTokens,
 }
 
 /// A checked question. Times are seconds since 1970.
@@ -67,6 +73,8 @@ pub struct Filter {
     pub server: Option<String>,
     pub tool: Option<String>,
     pub package: Option<Package>,
+    pub by: Breakdown,
+    pub max_tokens: Option<u64>,
     /// The moment asked about, which is `now` unless the question is about the past.
     pub at: u64,
     pub since: Option<u64>,
@@ -90,6 +98,8 @@ impl Key {
         Self::Tool,
         Self::Package,
         Self::Since,
+        Self::By,
+        Self::MaxTokens,
     ];
 
     pub fn name(self) -> &'static str {
@@ -102,6 +112,8 @@ impl Key {
             Self::Tool => "tool",
             Self::Package => "package",
             Self::Since => "since",
+            Self::By => "by",
+            Self::MaxTokens => "max_tokens",
         }
     }
 }
@@ -117,6 +129,8 @@ impl Wish {
             Key::Tool => &self.tool,
             Key::Package => &self.package,
             Key::Since => &self.since,
+            Key::By => &self.by,
+            Key::MaxTokens => &self.max_tokens,
         })
     }
 }
@@ -216,6 +230,13 @@ impl Filter {
             server: wish.get(Key::Server).map(str::to_ascii_lowercase),
             tool: text(Key::Tool),
             package: wish.get(Key::Package).map(str::parse).transpose()?,
+            by: wish
+                .get(Key::By)
+                .map(str::parse)
+                .transpose()?
+                .unwrap_or_default(),
+            max_tokens: (wish.get(Key::MaxTokens).map(str::parse).transpose())
+                .map_err(|_| "`max_tokens` is a whole number, such as 20000")?,
             at,
             since,
             day: moment.filter(|it| it.since < it.at).map(|day| day.since),

@@ -4,14 +4,22 @@
 //! store, and fills a [`Table`]. Its name goes in [`QUERIES`], in `api/review.rs` and in the agent's
 //! `cli/review.rs`.
 
+pub mod budget;
+mod census;
 pub mod drift;
 mod filter;
 mod fleet;
+pub mod history;
+mod impact;
 mod moment;
 mod package;
+pub mod reach;
+pub mod report;
 mod revocation;
 pub mod shadow;
 mod table;
+mod tokens;
+pub mod trifecta;
 pub mod unused;
 mod usage;
 pub mod who;
@@ -26,6 +34,7 @@ use mcp_roster_policy::{Contents, Digest, Span, review::Answer};
 
 pub use filter::{Filter, Key, Wish};
 pub use fleet::{Fleet, Member};
+pub use impact::Prospect;
 pub use moment::{DAY, Window};
 pub use package::Package;
 pub use table::{Table, column, count, time};
@@ -38,7 +47,16 @@ use crate::{
 };
 
 /// Every query.
-pub const QUERIES: &[&Query] = &[&who::QUERY, &shadow::QUERY, &drift::QUERY, &unused::QUERY];
+pub const QUERIES: &[&Query] = &[
+    &reach::QUERY,
+    &who::QUERY,
+    &shadow::QUERY,
+    &drift::QUERY,
+    &unused::QUERY,
+    &trifecta::QUERY,
+    &budget::QUERY,
+    &history::QUERY,
+];
 
 const MOST_PAST_LOCKS: usize = 10_000;
 
@@ -60,6 +78,7 @@ pub struct Reviewer {
     pub retention: Span,
     /// What the locks hold that the policy in force no longer names.
     past_locks: Mutex<HashMap<Digest, Arc<Contents>>>,
+    token_counts: tokens::TokenCounts,
 }
 
 /// Why a question got no answer.
@@ -81,6 +100,7 @@ impl Reviewer {
             distributor,
             retention,
             past_locks: Mutex::default(),
+            token_counts: tokens::TokenCounts::default(),
         }
     }
 

@@ -120,7 +120,7 @@ pub fn admits(filter: &Filter, sighting: &Sighting) -> bool {
         })
 }
 
-fn window(filter: &Filter) -> Window {
+pub fn window(filter: &Filter) -> Window {
     filter.window(filter.at.saturating_sub(STILL_THERE))
 }
 

@@ -6,12 +6,12 @@ use serde_json::{Value, json};
 use super::{Result, StoreError, from_json};
 
 const SETTINGS: &str = "settings";
-const SERVER: &str = "server";
+pub const SERVER: &str = "server";
 /// It holds nothing, and tells an empty `profiles` from none.
-const PROFILES: &str = "profiles";
+pub const PROFILES: &str = "profiles";
 const PROFILE: &str = "profile";
 /// All of them in one row, which keeps their order.
-const GUARDS: &str = "guards";
+pub const GUARDS: &str = "guards";
 pub const BLOCK: &str = "block";
 const EXCEPTION: &str = "exception";
 

@@ -5,7 +5,7 @@ use std::{
     sync::Arc,
 };
 
-use mcp_roster_policy::{Contents, Digest, Policy, limits::Size};
+use mcp_roster_policy::{Contents, Digest, Lock, Policy, limits::Size};
 use sqlx::{AssertSqlSafe, FromRow, any::AnyRow, query, query_as, query_scalar};
 
 use super::{BATCH, Result, Store, StoreError, Write, from_json, listed, promptly, signed};
@@ -49,18 +49,23 @@ impl Store {
     pub async fn lock_contents(&self, digests: &[Digest]) -> Result<Vec<(Digest, Arc<Contents>)>> {
         let mut contents = Vec::new();
         for batch in digests.chunks(BATCH) {
-            let rows: Vec<(String, String)> = self.locks("digest, body", batch).await?;
-            let read = |(digest, body): (String, String)| {
-                let digest = digest
-                    .parse()
-                    .map_err(|_| StoreError::Unexpected(format!("the lock `{digest}`")))?;
-                Ok((digest, Arc::new(Contents::of(&from_json(&body)?))))
-            };
-            contents.extend(
-                blocking(move || rows.into_iter().map(read).collect::<Result<Vec<_>>>()).await?,
-            );
+            let locks = self.whole_locks(batch).await?.into_iter();
+            let read = locks.map(|(digest, lock)| (digest, Arc::new(Contents::of(&lock))));
+            contents.extend(blocking(|| Vec::from_iter(read)).await);
         }
         Ok(contents)
+    }
+
+    /// Those of these locks that are stored.
+    pub async fn whole_locks(&self, digests: &[Digest]) -> Result<Vec<(Digest, Lock)>> {
+        let rows: Vec<(String, String)> = self.locks("digest, body", digests).await?;
+        let read = |(digest, body): (String, String)| {
+            let digest = digest
+                .parse()
+                .map_err(|_| StoreError::Unexpected(format!("the lock `{digest}`")))?;
+            Ok((digest, from_json(&body)?))
+        };
+        blocking(move || rows.into_iter().map(read).collect()).await
     }
 
     async fn named_locks<Row>(&self, columns: &'static str, policy: &Policy) -> Result<Vec<Row>>

@@ -10,6 +10,7 @@ mod devices;
 mod entries;
 mod filing;
 mod fleet;
+mod history;
 mod keys;
 mod locks;
 mod notifications;
