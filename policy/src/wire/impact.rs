@@ -107,7 +107,8 @@ impl Impact {
                 0 => "whoever enrols".to_owned(),
                 people => count(people, "person"),
             };
-            let profiles = (!profiles.is_empty()).then(|| format!(" with {}", profiles.join(", ")));
+            let profiles = (!profiles.is_empty())
+                .then(|| format!(" (profile {})", profiles.join(", profile ")));
             let [private, untrusted, outbound] = [
                 &servers.private_data,
                 &servers.untrusted_content,

@@ -17,6 +17,7 @@ macro_rules! on_both_engines {
     )+};
 }
 
+mod analysis;
 mod approvals;
 mod audit;
 mod backups;

@@ -1,5 +1,6 @@
 //! Reports from real shims, hooks and watchers, and the review's answers from them.
 
+mod analysis;
 mod reporting;
 mod scenario;
 
@@ -16,6 +17,7 @@ fn each_query_gives_the_exact_answer_about_three_machines() {
     shadow(&scenario);
     unused(&scenario);
     hostile_text(&scenario);
+    analysis::check(&scenario);
     drift(&scenario);
 }
 

@@ -93,7 +93,16 @@ fn policy(mirror: &NpmMirror) -> Value {
     tracker["risk"] = json!(["untrusted_content", "outbound"]);
     tracker["reaches"] = json!(["tracker.example.com"]);
     tracker["env"] = json!({"TOKEN": "${TRACKER_TOKEN}"});
+    let definition = |name| {
+        (
+            name,
+            json!([{"name": name, "inputSchema": {"type": "object"}}]),
+        )
+    };
+    let tools = Value::from_iter(["describe", "echo", "forbidden", "misbehave"].map(definition));
+    let lock = json!({"pin": {"command": files["command"], "version": "1.0.0"}, "tools": tools});
     json!({
+        "locks": {"format": 1, "servers": {"files": [lock]}},
         "settings": mirror.settings(),
         "servers": {"files": files, "tracker": tracker, "legacy": stub::entry(&["--legacy"])},
         "profiles": {

@@ -18,7 +18,7 @@ async fn a_plan_says_what_would_happen_and_changes_nothing() {
     let plan = auditor.post("/v1/policy/plan", &next).await.json();
     assert_eq!(
         plan,
-        json!({"revision": 1, "steps": [], "approvals_needed": 0, "reverts": []})
+        json!({"revision": 1, "steps": [], "approvals_needed": 0, "reverts": [], "impact": null})
     );
 
     next["profiles"]["temps"]["deny"] = json!(["tracker", "files"]);
