@@ -4,6 +4,7 @@ use super::{console::Console, query};
 use crate::error::{Error, Result};
 
 #[derive(clap::Args)]
+#[group(skip)]
 #[command(mut_arg("limit", |flag| flag
     .value_name("TOKENS")
     .visible_alias("max-tokens")

@@ -142,16 +142,18 @@ fn table(filter: &Filter, sources: &Sources) -> Answer {
             json!(event),
             json!(amendment.detail),
             json!(record.map(|record| &record.author)),
-            json!(origin.map_or(&[][..], |origin| &origin.approved_by)),
+            json!(origin.map_or(&[][..], |origin| &origin.approved_by[..])),
             json!(origin.and_then(|origin| origin.proposal)),
             json!(origin.and_then(|origin| origin.provenance.commit.as_ref())),
             json!(origin.and_then(|origin| origin.provenance.commit_author.as_ref())),
         ]
     };
-    let entry = filter
-        .server
-        .as_ref()
-        .and_then(|name| snapshot.policy.servers.get(&name.parse().ok()?));
+    let entry = filter.server.as_ref().and_then(|name| {
+        snapshot
+            .policy
+            .servers
+            .get(&name.parse::<ServerName>().ok()?)
+    });
     let standing = match (&filter.server, entry) {
         (Some(name), Some(entry)) => format!(", in which {name} was {}", entry.launch),
         (Some(name), None) => format!(", which had no server `{name}`"),

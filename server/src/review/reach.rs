@@ -2,7 +2,9 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use mcp_roster_policy::{Access, Mode, ServerName, analysis::outside_host, review::Answer};
+use mcp_roster_policy::{
+    Access, Mode, ProfileName, ServerName, analysis::outside_host, review::Answer,
+};
 use serde_json::json;
 
 use super::{
@@ -103,7 +105,10 @@ fn table(filter: &Filter, fleet: &Fleet, shadows: &[Shadow<'_>]) -> Answer {
         let name = route.server.parse::<ServerName>().ok();
         let mut granting = census.profiles(&takers.cohorts);
         granting.retain(|profile| {
-            let profile = profile.parse().ok().and_then(|it| profiles?.get(&it));
+            let profile = profile
+                .parse::<ProfileName>()
+                .ok()
+                .and_then(|it| profiles?.get(&it));
             profile
                 .zip(name.as_ref())
                 .is_some_and(|(it, name)| it.servers.contains_key(name))

@@ -12,7 +12,9 @@ pub const CONTENT_SECURITY_POLICY: &str =
 
 pub fn render(report: &Report) -> Markup {
     let answers = || report.sections.iter().map(|(_, answer)| answer);
-    let (at, revision) = answers().next().map_or(("", 0), |it| (&it.at, it.revision));
+    let (at, revision) = answers()
+        .next()
+        .map_or(("", 0), |it| (&*it.at, it.revision));
     let scope = report
         .scope
         .iter()
