@@ -104,7 +104,7 @@ fn section(answer: &Answer, revision: u64) -> Markup {
                             tr {
                                 @for column in &columns {
                                     @let text = column.text(row);
-                                    td class=[class(column)] { @if column.kind == ColumnKind::Time { (minute(&text)) } @else { (text) } }
+                                    td class=[class(column).or(has_long_word(&text).then_some("long"))] { @if column.kind == ColumnKind::Time { (minute(&text)) } @else { (text) } }
                                 }
                             }
                         }
@@ -126,6 +126,11 @@ fn section(answer: &Answer, revision: u64) -> Markup {
             }
         }
     }
+}
+
+/// Only such a cell may break within a word, so that a wide table fits the paper and short words stay whole.
+fn has_long_word(text: &str) -> bool {
+    text.split(' ').any(|word| word.chars().count() > 20)
 }
 
 fn minute(time: &str) -> String {
