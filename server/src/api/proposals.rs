@@ -17,7 +17,7 @@ use super::{
 };
 use crate::{
     auth::{Approver, Auditor, Publisher},
-    publishing::{Content, Objection, prospect, settled},
+    publishing::{Content, Objection, impact_of, settled},
     store::patiently,
 };
 
@@ -90,11 +90,8 @@ async fn get_proposal(
     let found = patiently(registry.store.proposal::<Content>(id)).await?;
     let (mut record, content) = found.ok_or(Objection::NoProposal(id))?;
     record.proposal.steps = content.steps;
-    if record.proposal.status == ProposalStatus::Pending
-        && let Some(prospect) = prospect(content.act, registry.distributor.latest().await?).await
-    {
-        record.proposal.impact = Some(registry.reviewer.impact(prospect).await?);
-    }
+    record.proposal.impact =
+        impact_of(&registry.reviewer, record.proposal.status, content.act).await?;
     reader.json(&record.proposal)
 }
 

@@ -23,7 +23,7 @@ use desk::Deed;
 pub use desk::Desk;
 pub use draft::Edit;
 pub use objection::Objection;
-pub use plan::{plan, prospect};
+pub use plan::{impact_of, plan};
 pub use precondition::{Precondition, Versions};
 pub use proposing::Content;
 pub use requests::Concession;

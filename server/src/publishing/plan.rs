@@ -4,7 +4,7 @@ use std::{collections::HashMap, sync::Arc};
 
 use mcp_roster_policy::{
     Lock, Policy, Transition,
-    wire::{Plan, Revert, Step},
+    wire::{Impact, Plan, ProposalStatus, Revert, Step},
 };
 
 use super::{
@@ -14,7 +14,7 @@ use super::{
 };
 use crate::{
     distribution::Snapshot,
-    review::Prospect,
+    review::{Prospect, ReviewError, Reviewer},
     store::{Store, StoreError},
     tasks::blocking,
 };
@@ -44,8 +44,23 @@ pub async fn plan(
     Ok((plan, Some(prospect)))
 }
 
+/// The blast radius of a proposal's `act` as things stand, while it is pending.
+pub async fn impact_of(
+    reviewer: &Reviewer,
+    status: ProposalStatus,
+    act: Act,
+) -> Result<Option<Impact>, ReviewError> {
+    if status != ProposalStatus::Pending {
+        return Ok(None);
+    }
+    match prospect(act, reviewer.distributor.latest().await?).await {
+        Some(prospect) => reviewer.impact(prospect).await.map(Some),
+        None => Ok(None),
+    }
+}
+
 /// What would be in force if `act` were carried out on `current`. None if it would change no device.
-pub async fn prospect(act: Act, current: Arc<Snapshot>) -> Option<Prospect> {
+async fn prospect(act: Act, current: Arc<Snapshot>) -> Option<Prospect> {
     let (snapshot, regrouping) = match act {
         Act::Publish { patch, .. } => {
             let head = current.head;

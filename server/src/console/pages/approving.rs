@@ -14,7 +14,7 @@ use crate::{
         view::{
             Page, Section,
             forms::{KINDS, carried, field},
-            widgets::{card, counted, prose, steps},
+            widgets::{blast_radius, card, counted, prose, steps},
         },
         visit::{Reply, Visit},
     },
@@ -120,11 +120,16 @@ pub async fn preview(session: &Session) -> Result<Reply> {
         policy.servers.insert(own, server);
         policy
     });
-    let plan = patiently(publishing::plan(session.store(), current, policy.await)).await?;
+    let (mut plan, prospect) =
+        patiently(publishing::plan(session.store(), current, policy.await)).await?;
+    if let Some(prospect) = prospect {
+        plan.impact = Some(session.registry.reviewer.impact(prospect).await?);
+    }
     Page::under(Section::Catalogue, format!("Add {name}?"))
         .lead("This is a dry run. Nothing has changed.")
         .body(html! { div.narrow {
             (steps(session, "/console/approve", &plan.steps)?)
+            (blast_radius(plan.impact.as_ref()))
             (card("Confirm", session.form("/console/approve", html! {
                 (carried(session, &FIELDS))
                 p {

@@ -13,11 +13,11 @@ use crate::{
         view::{
             Page, Section,
             forms::{field, hidden},
-            widgets::{badge, card, chips, facts, moment, optional, steps},
+            widgets::{badge, blast_radius, card, chips, facts, moment, optional, steps},
         },
         visit::Reply,
     },
-    publishing::{Content, Objection, check_is_another_person},
+    publishing::{Content, Objection, check_is_another_person, impact_of},
     store::patiently,
 };
 
@@ -26,6 +26,12 @@ pub async fn show(session: &Session) -> Result<Reply> {
     let absent = || Refusal::not_found(format!("there is no proposal {id}; the inbox lists them"));
     let found = patiently(session.store().proposal::<Content>(id)).await?;
     let (record, content) = found.ok_or_else(absent)?;
+    let impact = impact_of(
+        &session.registry.reviewer,
+        record.proposal.status,
+        content.act,
+    )
+    .await?;
     let (proposal, actor, path) = (&record.proposal, session.staff.actor(), path(id));
     let form = |action: &str, content| session.form(&format!("{path}/{action}"), content);
     let is_open = matches!(
@@ -59,6 +65,7 @@ pub async fn show(session: &Session) -> Result<Reply> {
             div.columns {
                 div {
                     (steps(session, &path, &content.steps)?)
+                    (blast_radius(impact.as_ref()))
                     (card("Proposal", facts(&[
                         ("By", html! { (proposal.author) }),
                         ("Made (UTC)", html! { (moment(&proposal.created_at)) ", against revision " (proposal.base_revision) }),

@@ -112,6 +112,8 @@ fn controls(session: &Session, query: &Query) -> Markup {
     let example = |key| match key {
         Key::Package => "name@1.2.3",
         Key::Since => "30d",
+        Key::By => "profile, server or tool",
+        Key::MaxTokens => "20000",
         _ => "",
     };
     filters(
@@ -119,7 +121,7 @@ fn controls(session: &Session, query: &Query) -> Markup {
         &path(query),
         "Ask",
         html! {
-            @for &key in query.takes { (field(key.name(), &capitalised(key.name())).example(example(key)).line(session)) }
+            @for &key in query.takes { (field(key.name(), &capitalised(&key.name().replace('_', " "))).example(example(key)).line(session)) }
             (field("at", "At").example("last Tuesday").line(session))
         },
     )

@@ -1,7 +1,7 @@
 //! The parts that pages are made of.
 
 use maud::{Markup, Render, html};
-use mcp_roster_policy::wire::Step;
+use mcp_roster_policy::wire::{Impact, Step};
 
 use crate::{api::Result, clock, console::visit::Visit};
 
@@ -211,4 +211,16 @@ pub fn steps(visit: &Visit, path: &str, steps: &[Step]) -> Result<Markup> {
         (pages)
     };
     Ok(card_with("What changes", tally, list))
+}
+
+/// Whom a change would touch, as `roster policy plan` has it.
+pub fn blast_radius(impact: Option<&Impact>) -> Markup {
+    html! { @if let Some(impact) = impact {
+        (card("Blast radius", html! { @for line in impact.lines() {
+            @match line.strip_prefix("  ") {
+                Some(detail) => ul.steps { li.flagged { (detail) } },
+                None => p { (line) },
+            }
+        } }))
+    } }
 }
