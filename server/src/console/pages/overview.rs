@@ -16,11 +16,11 @@ use crate::{
         visit::Reply,
     },
     review::{DAY, Window},
-    store::DailyCount,
+    store::{AuditLine, DailyCount},
 };
 
 const DAYS: u64 = 30;
-const RECENT: usize = 6;
+const RECENT: usize = 5;
 
 /// The whole fleet's counts, from `since` on.
 struct Month {
@@ -47,7 +47,7 @@ pub async fn show(session: &Session) -> Result<Reply> {
     let tiles = [
         (
             "/console/inbox",
-            "Waiting for an answer",
+            "In the inbox",
             waiting,
             "Requests and proposals".to_owned(),
             waiting > 0,
@@ -86,7 +86,7 @@ pub async fn show(session: &Session) -> Result<Reply> {
                 (card_with("Rollout", more("/console/rollout", "Details"), html! { (rollout::progress(&drift)) (month.rollout()) }))
                 (card_with("Recent activity", more("/console/audit", "Audit log"), html! {
                     ul.feed { @for line in &recent { li {
-                        div { (audit::action(session, line)) small { (line.actor) " · " (brief(if line.summary.is_empty() { &line.target } else { &line.summary })) } }
+                        div { (audit::action(session, line)) small { (line.actor) " · " (brief(&subject(line))) } }
                         (ago(&clock::rfc3339(line.at)))
                     } } }
                 }))
@@ -180,9 +180,18 @@ impl Month {
     }
 }
 
+/// What a row is about. A request or a proposal has only its number as its target.
+fn subject(line: &AuditLine) -> String {
+    match line.action.split_once('.') {
+        _ if !line.summary.is_empty() => line.summary.clone(),
+        Some((kind @ ("request" | "proposal"), _)) => format!("{kind} {}", line.target),
+        _ => line.target.clone(),
+    }
+}
+
 fn first_steps(session: &Session, has_policy: bool, has_machines: bool) -> Markup {
     let sign_in = format!(
-        "roster admin login {} --token-file admin.token",
+        "roster admin login {} [--ca ca.pem] --token-file admin.token",
         session.registry.public_url
     );
     let steps = [

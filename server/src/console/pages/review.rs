@@ -110,7 +110,7 @@ fn frame(query: &Query) -> Page {
 
 fn controls(session: &Session, query: &Query) -> Markup {
     let example = |key| match key {
-        Key::Package => "name@1.2.3",
+        Key::Package => "name@1.2",
         Key::Since => "30d",
         Key::By => "profile, server or tool",
         Key::MaxTokens => "20000",
@@ -122,7 +122,7 @@ fn controls(session: &Session, query: &Query) -> Markup {
         "Ask",
         html! {
             @for &key in query.takes { (field(key.name(), &capitalised(&key.name().replace('_', " "))).example(example(key)).line(session)) }
-            (field("at", "At").example("last Tuesday").line(session))
+            (field("at", "At").example("Tuesday").line(session))
         },
     )
 }

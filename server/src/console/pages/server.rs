@@ -202,7 +202,8 @@ fn grants(session: &Session, path: &str, name: &ServerName, policy: &Policy) -> 
     for (label, profile) in profiles {
         let (label, grant) = (label.as_str(), profile.servers.get(name));
         let denies = Vec::from_iter(profile.deny.iter().filter(|denied| denied.server == *name));
-        others.extend(grant.is_none().then_some((label, label)));
+        let is_barred = denies.iter().any(|denied| denied.tool.is_none());
+        others.extend((grant.is_none() && !is_barred).then_some((label, label)));
         rows.push((label, html! {
             @if let Some(grant) = grant { div { (grant.to_string()) } }
             @for denied in denies { div { (badge("deny")) " " (denied.tool.as_deref().unwrap_or("all")) } }
@@ -211,7 +212,7 @@ fn grants(session: &Session, path: &str, name: &ServerName, policy: &Policy) -> 
     card(
         "Who gets it",
         html! {
-            @if others.len() == profiles.len() {
+            @if !profiles.values().any(|profile| profile.servers.contains_key(name)) {
                 (empty("No profile grants it", "Nobody gets it until a profile or an exception does.", None))
             }
             @if rows.iter().any(|(_, row)| !row.0.is_empty()) { (facts(&rows)) }
