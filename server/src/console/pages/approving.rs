@@ -169,6 +169,10 @@ fn entry(session: &Session) -> Result<(ServerName, Value)> {
         .map_err(|fault| Refusal::invalid("the name", fault))?;
     let kind =
         source_key(session.field("kind")).ok_or_else(|| Visit::malformed("choose a source"))?;
+    if session.items("read").is_empty() && session.items("write").is_empty() {
+        let fault = "name at least one, since whatever is not listed is denied";
+        return Err(Refusal::invalid("the list of tools", fault));
+    }
     let tools = ["read", "write"].into_iter().flat_map(|access| {
         session
             .items(access)

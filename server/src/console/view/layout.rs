@@ -104,7 +104,7 @@ pub fn banners(notice: Option<&str>, problem: Option<&ProblemDocument>) -> Marku
                 p { (sentence(&problem.detail)) }
                 @if !(problem.errors.is_empty() && problem.changes.is_empty()) {
                     ul {
-                        @for fault in &problem.errors { li { (prose(&fault.to_string())) } }
+                        @for fault in &problem.errors { li { code { (fault.path) } " " (prose(&fault.message)) } }
                         @for change in &problem.changes { li { (prose(change)) } }
                     }
                 }
