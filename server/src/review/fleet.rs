@@ -110,22 +110,6 @@ impl Fleet {
         self.places.get(id).copied()
     }
 
-    #[allow(dead_code, reason = "for the console and the queries over the policy")]
-    pub fn member(&self, id: &str) -> Option<&Member> {
-        Some(&self.members[self.place(id)?])
-    }
-
-    /// Each audience that has present devices, with them.
-    #[allow(dead_code, reason = "for the console and the queries over the policy")]
-    pub fn cohorts(&self) -> Vec<(&Audience, Vec<&Member>)> {
-        let mut cohorts = Vec::from_iter(self.audiences.iter().map(|it| (it, Vec::new())));
-        for member in self.members.iter().filter(|member| member.is_present) {
-            cohorts[member.audience].1.push(member);
-        }
-        cohorts.retain(|(_, members)| !members.is_empty());
-        cohorts
-    }
-
     /// The wanted servers that `audience` was granted, each at its pin, with its other tools denied.
     pub fn granted(
         &self,
