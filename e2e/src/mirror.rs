@@ -121,6 +121,8 @@ fn pack(manifest: &Value) -> (Vec<u8>, String) {
         package.join("stub_server.py"),
     )
     .unwrap();
+    // The tests share npm's cache, which would answer for a tarball that another mirror also has.
+    fs::write(package.join("origin"), folder.path().display().to_string()).unwrap();
     let mut tar = Command::new("tar");
     tar.args(["-czf", "package.tgz", "package"])
         .current_dir(&folder);
