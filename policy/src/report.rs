@@ -266,22 +266,7 @@ impl Run {
 impl Launch {
     /// The names of the machine's variables that reach the server.
     pub fn variables(&self) -> BTreeSet<String> {
-        let mut templates: Vec<&Template> = self.args.iter().chain(self.env.values()).collect();
-        match &self.source {
-            Source::Oci(oci) => templates.extend(&oci.container),
-            Source::Url(remote) => {
-                templates.extend(remote.headers.values().chain([&remote.url]));
-                templates.extend(
-                    remote
-                        .oauth
-                        .client_id
-                        .iter()
-                        .chain(&remote.oauth.client_secret),
-                );
-            }
-            _ => {}
-        }
-        let variables = templates.into_iter().flat_map(Template::variables);
+        let variables = self.templates().into_iter().flat_map(Template::variables);
         variables.map(|(name, _)| name.to_owned()).collect()
     }
 }
