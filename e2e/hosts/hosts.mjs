@@ -103,7 +103,13 @@ export const HOSTS = {
     removeUserHooks: () => rmSync(`${HOME}/.copilot/hooks/roster.json`),
     start: (model) => ({
       line: [`${PACKAGES}/@github/copilot-linux-${process.arch}/copilot`, "-p", "go", "--allow-all-tools"],
-      env: { COPILOT_OFFLINE: "true", COPILOT_PROVIDER_BASE_URL: `${model}/v1`, COPILOT_MODEL: "scripted" },
+      env: {
+        COPILOT_OFFLINE: "true",
+        COPILOT_PROVIDER_BASE_URL: `${model}/v1`,
+        COPILOT_MODEL: "scripted",
+        // With its cache, a session starts from the last one's tools and does not wait for the servers.
+        COPILOT_MCP_TOOL_CACHE: "false",
+      },
     }),
     tool: (server, tool) => ({ name: `${server}-${tool}`, input: {} }),
     shell: (command) => ({ name: "bash", input: { command, description: "A command" } }),
