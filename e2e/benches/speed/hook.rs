@@ -7,26 +7,28 @@ use std::{
     time::Instant,
 };
 
-use mcp_roster_e2e::{Org, tools};
-use serde_json::{Map, Value, json};
+use mcp_roster_e2e::tools;
+use serde_json::json;
 
-use crate::quantile;
+use crate::{
+    catalogue::{self, GUARDS, SERVERS},
+    conditions::OneCore,
+    table::{self, Target},
+};
 
 const ROUNDS: usize = 300;
-const SERVERS: usize = 1_000;
-const GUARDS: usize = 50;
 
 pub fn run() {
-    let org = Org::start();
-    org.admin.publish(policy());
+    let _core = OneCore::pin();
+    let org = catalogue::org_with([]);
     let laptop = org.laptop();
     let entry = json!({"command": tools::roster(), "args": ["run", "server-500"]});
     let settings = json!({"mcpServers": {"docs": entry}});
     laptop.write(".claude.json", settings.to_string());
     let file = laptop.write("project/src/main.rs", "");
-    println!(
-        "\n| A hook, with {SERVERS} servers and {GUARDS} guards | Median, ms | /bin/true, ms | Ratio |\n|---|---|---|---|"
-    );
+    table::heading(&format!(
+        "A hook, with {SERVERS} servers and {GUARDS} guards | Hook, ms | `/bin/true`, ms | Ratio | Target"
+    ));
     for (label, tool, input, is_denied) in [
         (
             "A command",
@@ -58,40 +60,19 @@ pub fn run() {
             "hook_event_name": "PreToolUse", "tool_name": tool, "tool_input": input,
         });
         let payload = laptop.write("payload.json", payload.to_string());
-        let (mut hook, mut nothing) = (Vec::new(), Vec::new());
-        for _ in 0..ROUNDS {
-            let command = laptop.roster_command(&["hook", "claude-code", "pre-tool"]);
+        let [[hook], [nothing]] = table::interleaved(ROUNDS, |contestant| {
+            let is_hook = contestant == 0;
+            let command = match is_hook {
+                true => laptop.roster_command(&["hook", "claude-code", "pre-tool"]),
+                false => laptop.command("/bin/true"),
+            };
             let (millis, says_something) = time(command, &payload);
-            assert_eq!(says_something, is_denied, "{label}");
-            hook.push(millis);
-            nothing.push(time(laptop.command("/bin/true"), &payload).0);
-        }
-        let (hook, nothing) = (quantile(&hook, 0.5), quantile(&nothing, 0.5));
-        println!(
-            "| {label} | {hook:.2} | {nothing:.2} | {:.1} |",
-            hook / nothing
-        );
+            assert_eq!(says_something, is_hook && is_denied, "{label}");
+            [millis]
+        });
+        let ratio = Target::AtMost(8.0).beside(hook / nothing);
+        println!("| {label} | {hook:.2} | {nothing:.2} | {ratio} |");
     }
-}
-
-fn policy() -> Value {
-    let tools: Map<_, _> = (0..10)
-        .map(|n| (format!("tool_{n}"), json!("read")))
-        .collect();
-    let servers = (0..SERVERS).map(|n| {
-        let entry =
-            json!({"npm": format!("@example/server-{n}"), "version": "1.0.0", "tools": tools});
-        (format!("server-{n}"), entry)
-    });
-    let guards = (0..GUARDS).map(|n| {
-        let mut guard = match n % 2 {
-            0 => json!({"actions": ["shell"], "matches": format!(r"git\s+tool-{n}\s.*--force")}),
-            _ => json!({"actions": ["read", "write"], "paths": [format!("**/secrets-{n}/**")]}),
-        };
-        (guard["name"], guard["decision"]) = (json!(format!("guard-{n}")), json!("deny"));
-        guard
-    });
-    json!({"servers": Map::from_iter(servers), "guards": Value::from_iter(guards)})
 }
 
 /// Milliseconds, and whether it printed anything.

@@ -1,7 +1,19 @@
 //! Roster beside its yardsticks, in one run. `scripts/bench` runs it.
 
 #[cfg(target_os = "linux")]
+mod bridge;
+#[cfg(target_os = "linux")]
+mod catalogue;
+#[cfg(target_os = "linux")]
+mod client;
+#[cfg(target_os = "linux")]
+mod conditions;
+#[cfg(target_os = "linux")]
 mod hook;
+#[cfg(target_os = "linux")]
+mod idle;
+#[cfg(target_os = "linux")]
+mod launchers;
 #[cfg(target_os = "linux")]
 mod relay;
 #[cfg(target_os = "linux")]
@@ -10,6 +22,10 @@ mod replicas;
 mod review;
 #[cfg(target_os = "linux")]
 mod revocation;
+#[cfg(target_os = "linux")]
+mod start;
+#[cfg(target_os = "linux")]
+mod table;
 
 fn main() {
     #[cfg(target_os = "linux")]
@@ -18,6 +34,10 @@ fn main() {
             ("revocation", revocation::run),
             ("replicas", replicas::run),
             ("relay", relay::run),
+            ("bridge", bridge::run),
+            ("idle", idle::run),
+            ("start", start::run),
+            ("launchers", launchers::run),
             ("hook", hook::run),
             ("review", review::run),
         ];
