@@ -7,7 +7,8 @@ use mcp_roster_policy::{
     Digest, limits,
     wire::{CLIENT_HEADER, ProblemDocument},
 };
-use reqwest::{Certificate, Client, ClientBuilder, Method, RequestBuilder, StatusCode, header};
+use reqwest::{Client, ClientBuilder, Method, RequestBuilder, StatusCode, header};
+use rustls::pki_types::{CertificateDer, pem::PemObject};
 use serde::de::DeserializeOwned;
 use url::Url;
 
@@ -54,15 +55,13 @@ impl Registry {
     /// `ca` is PEM, trusted beside the system's roots.
     pub fn new(address: &str, ca: Option<&str>, token: Option<&str>) -> Result<Self> {
         let roots = ca.map(certificates).transpose()?.unwrap_or_default();
-        Self::build(address, token, |builder| builder.tls_certs_merge(roots))
+        Self::build(address, token, |home| network::client_trusting(home, roots))
     }
 
     /// Accepts any certificate, so it carries no token. It is for fetching the public keys, which
     /// the caller then checks against a key that it trusts.
     pub fn unverified(address: &str) -> Result<Self> {
-        Self::build(address, None, |builder| {
-            builder.tls_danger_accept_invalid_certs(true)
-        })
+        Self::build(address, None, network::unverified_client)
     }
 
     pub fn address(&self) -> &str {
@@ -91,7 +90,7 @@ impl Registry {
     fn build(
         address: &str,
         token: Option<&str>,
-        trust: impl FnOnce(ClientBuilder) -> ClientBuilder,
+        https: impl FnOnce(&Home) -> Result<ClientBuilder>,
     ) -> Result<Self> {
         let address = normalise(address)?;
         if token.is_some_and(|token| {
@@ -101,7 +100,7 @@ impl Registry {
                 .hint("give the token alone"));
         }
         let client = network::build(if address.starts_with("https:") {
-            trust(network::client(&Home::locate()?)?)
+            https(&Home::locate()?)?
         } else {
             network::loopback_client()
         })?;
@@ -232,8 +231,9 @@ pub fn normalise(address: &str) -> Result<String> {
     Ok(address.strip_suffix("/v1").unwrap_or(address).to_owned())
 }
 
-fn certificates(pem: &str) -> Result<Vec<Certificate>> {
-    let roots = Certificate::from_pem_bundle(pem.as_bytes())
+fn certificates(pem: &str) -> Result<Vec<CertificateDer<'static>>> {
+    let roots = CertificateDer::pem_slice_iter(pem.as_bytes())
+        .collect::<Result<Vec<_>, _>>()
         .ok()
         .filter(|roots| !roots.is_empty());
     roots.ok_or_else(|| Error::bad_input("the CA is not a certificate in PEM form"))

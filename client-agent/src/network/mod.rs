@@ -3,11 +3,13 @@
 mod file;
 mod roots;
 mod settings;
+mod verifier;
 
 use std::{error::Error as _, ffi::OsString, time::Duration};
 
 use mcp_roster_platform::files;
-use reqwest::{Certificate, Client, ClientBuilder, NoProxy, Proxy, redirect};
+use reqwest::{Client, ClientBuilder, NoProxy, Proxy, redirect};
+use rustls::pki_types::CertificateDer;
 use url::{Host, Url};
 
 pub use file::parse;
@@ -23,25 +25,21 @@ const CONNECT_PATIENCE: Duration = Duration::from_secs(10);
 
 /// A client that uses the proxy, trusts the private CAs beside the system's, and follows no redirect.
 pub fn client(home: &Home) -> Result<ClientBuilder> {
+    client_trusting(home, Vec::new())
+}
+
+/// The same, for a server that is expected to have a certificate from one of these CAs.
+pub fn client_trusting(home: &Home, own: Vec<CertificateDer<'static>>) -> Result<ClientBuilder> {
     let settings = in_force(home)?;
-    let roots = roots::for_client(&settings.ca)?;
-    let roots = roots
-        .iter()
-        .filter_map(|root| Certificate::from_der(root).ok());
-    let builder = basic_client().tls_certs_merge(roots);
-    // Plain HTTP goes only to loopback. A proxy would read its tokens, and reach the wrong machine.
-    match &settings.https_proxy {
-        _ if settings.no_proxy.iter().any(|host| host == "*") => Ok(builder.no_proxy()),
-        Some(proxy) => {
-            let exempt = NoProxy::from_string(&settings.no_proxy.join(",").replace("*.", "."));
-            let proxy = Proxy::https(proxy.with_password())
-                .map_err(|_| Error::bad_input(format_args!("cannot use the proxy {proxy}")))?;
-            Ok(builder.proxy(proxy.no_proxy(exempt)))
-        }
-        None if settings.http_proxy.is_some() => Ok(builder.no_proxy()),
-        // The system's own settings apply, where it has any.
-        None => Ok(builder),
-    }
+    settings.ca.iter().try_for_each(|path| roots::check(path))?;
+    let tls = verifier::tls(own, settings.ca.clone())
+        .map_err(|error| Error::failure(format_args!("cannot set up HTTPS: {error}")))?;
+    Ok(proxied(&settings)?.tls_backend_preconfigured(tls))
+}
+
+/// The same, but it accepts any certificate.
+pub fn unverified_client(home: &Home) -> Result<ClientBuilder> {
+    Ok(proxied(&in_force(home)?)?.tls_danger_accept_invalid_certs(true))
 }
 
 /// A client for plain HTTP on loopback, which needs neither a proxy nor any roots.
@@ -111,6 +109,23 @@ pub fn is_loopback(url: &Url) -> bool {
         Some(Host::Ipv4(address)) => address.is_loopback(),
         Some(Host::Ipv6(address)) => address.is_loopback(),
         None => false,
+    }
+}
+
+fn proxied(settings: &Settings) -> Result<ClientBuilder> {
+    let builder = basic_client();
+    // Plain HTTP goes only to loopback. A proxy would read its tokens, and reach the wrong machine.
+    match &settings.https_proxy {
+        _ if settings.no_proxy.iter().any(|host| host == "*") => Ok(builder.no_proxy()),
+        Some(proxy) => {
+            let exempt = NoProxy::from_string(&settings.no_proxy.join(",").replace("*.", "."));
+            let proxy = Proxy::https(proxy.with_password())
+                .map_err(|_| Error::bad_input(format_args!("cannot use the proxy {proxy}")))?;
+            Ok(builder.proxy(proxy.no_proxy(exempt)))
+        }
+        None if settings.http_proxy.is_some() => Ok(builder.no_proxy()),
+        // The system's own settings apply, where it has any.
+        None => Ok(builder),
     }
 }
 

@@ -39,7 +39,7 @@ const REPLACING: [&str; 6] = [
 ];
 
 static SYSTEM: LazyLock<Roots> = LazyLock::new(|| {
-    let mut roots = usable(load_native_certs().certs);
+    let mut roots = Roots::from_iter(usable(load_native_certs().certs));
     roots.extend(displaced());
     roots
 });
@@ -51,7 +51,12 @@ pub fn named_by_variables() -> Vec<PathBuf> {
         .into_iter()
         .filter(|folder| openssl_probe::candidate_cert_dirs().all(|usual| usual != folder));
     let paths: BTreeSet<PathBuf> = files.chain(folders).collect();
-    paths.into_iter().filter(|p| load(p).is_ok()).collect()
+    paths.into_iter().filter(|p| check(p).is_ok()).collect()
+}
+
+/// Refuses a path that holds no certificate, and decodes no more of it than that takes.
+pub fn check(path: &Path) -> Result<()> {
+    load_first(path, 1).map(drop)
 }
 
 /// What Roster's own client must add to the roots that it finds by itself.
@@ -102,17 +107,25 @@ fn displaced() -> Roots {
         .collect()
 }
 
-/// A PEM or DER file, or a folder of PEM files.
 fn load(path: &Path) -> Result<Roots> {
+    load_first(path, usize::MAX)
+}
+
+/// From a PEM or DER file, or a folder of PEM files.
+fn load_first(path: &Path, count: usize) -> Result<Roots> {
     const HINT: &str = "name your organisation's CA certificate under `ca` in network.toml in Roster's folder, or remove this one there";
-    let roots = if path.is_dir() {
+    let roots: Roots = if path.is_dir() {
         usable(load_certs_from_paths(None, Some(path)).certs)
+            .take(count)
+            .collect()
     } else {
         let bytes = fs::read(path)
             .map_err(|error| Error::file("read the CA file", path)(error).hint(HINT))?;
         let text = encoding_rs::UTF_8.decode(&bytes).0;
         let pem = CertificateDer::pem_slice_iter(text.as_bytes()).flatten();
         usable(pem.chain([CertificateDer::from(bytes.clone())]))
+            .take(count)
+            .collect()
     };
     if roots.is_empty() {
         let message = format!("{} holds no certificate", path.display());
@@ -122,12 +135,13 @@ fn load(path: &Path) -> Result<Roots> {
 }
 
 /// One odd certificate in a large bundle would otherwise fail every connection.
-fn usable<'a>(certificates: impl IntoIterator<Item = CertificateDer<'a>>) -> Roots {
+fn usable<'a>(
+    certificates: impl IntoIterator<Item = CertificateDer<'a>>,
+) -> impl Iterator<Item = Vec<u8>> {
     certificates
         .into_iter()
         .filter(|der| RootCertStore::empty().add(der.clone()).is_ok())
         .map(|der| der.to_vec())
-        .collect()
 }
 
 /// The file is named for its content, so it never changes under a running program.
