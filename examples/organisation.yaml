@@ -1,4 +1,4 @@
-# A policy for several teams. docs/profiles.md explains who gets what.
+# A policy for several teams. docs/policy.md explains who gets what.
 
 settings:
   valid_for: 3d

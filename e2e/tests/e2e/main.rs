@@ -22,6 +22,7 @@ mod launch;
 mod lock_delivery;
 mod locking;
 mod managed;
+mod manual;
 mod network;
 mod outages;
 mod permissions;
