@@ -8,7 +8,7 @@ use std::{
 use serde::Serialize;
 use serde_json::Value;
 
-use crate::{Guard, Overrides, Policy, Profile, ProfileName, Server, ServerName};
+use crate::{Command, Guard, Overrides, Policy, Profile, ProfileName, Server, ServerName};
 
 /// One difference between two policies.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
@@ -40,6 +40,8 @@ pub enum Part {
     Profile(ProfileName),
     /// One guard, by name.
     Guard(String),
+    /// One command, by name.
+    Command(String),
     /// One block, by id.
     Block(String),
     /// One exception, by id.
@@ -93,6 +95,12 @@ impl Policy {
             profile_details,
         ));
         changes.extend(guard_changes(&self.guards, &next.guards));
+        let (old, new) = (&self.commands, &next.commands);
+        let whole = |command: &Command| {
+            let keys = changed_keys(&serde_json::json!({}), &serde_json::json!(command));
+            Vec::from_iter(keys.iter().map(|key| key.replacen(" unset ->", "", 1)))
+        };
+        changes.extend(of_entries(old, new, Part::Command, whole, changed_keys));
         changes
     }
 }
@@ -136,6 +144,7 @@ impl fmt::Display for Part {
             Self::Profiles => f.write_str("`profiles`"),
             Self::Profile(name) => write!(f, "profile {name}"),
             Self::Guard(name) => write!(f, "guard {name}"),
+            Self::Command(name) => write!(f, "command {name}"),
             Self::Block(id) => write!(f, "block {id}"),
             Self::Exception(id) => write!(f, "exception {id}"),
         }

@@ -46,8 +46,8 @@ pub use lock::{
 };
 pub use model::profile::{Denied, Develop, Profile, ServerGrant, Tools};
 pub use model::{
-    Access, ArgumentRule, BySystem, Capability, CommandSource, ConnectorSource, Decision, Guard,
-    GuardAction, GuardDecision, Launch, Mode, NpmSource, Oauth, OciSource, OnChange, Policy,
+    Access, ArgumentRule, BySystem, Capability, Command, CommandSource, ConnectorSource, Decision,
+    Guard, GuardAction, GuardDecision, Launch, Mode, NpmSource, Oauth, OciSource, OnChange, Policy,
     PypiSource, Risk, Server, Settings, Source, ToolRule, Transport, UrlSource,
 };
 pub use name::{InvalidName, ProfileName, ServerName};

@@ -8,6 +8,8 @@ pub const SERVERS: usize = 10_000;
 pub const TOOLS: usize = 2_000;
 /// Guards in a policy.
 pub const GUARDS: usize = 1_000;
+/// Commands in a policy.
+pub(crate) const COMMANDS: usize = 1_000;
 /// Profiles in a policy.
 pub const PROFILES: usize = 1_000;
 /// People who must approve a change. Lowering the setting needs them all, so a slip must be survivable.

@@ -10,7 +10,7 @@ use crate::{Audience, Directory, Mode, Policy, ServerName, Settings};
 pub struct Effect<'a> {
     before: Holdings<'a>,
     after: Holdings<'a>,
-    /// Whether its mode, its other settings, its guards or where it may develop change.
+    /// Whether its mode, its other settings, its guards, its commands or where it may develop change.
     changes_terms: bool,
 }
 
@@ -34,6 +34,7 @@ impl<'a> Effect<'a> {
                 settings,
                 policy.mode_of(audience).0,
                 &policy.guards,
+                &policy.commands,
                 develop,
             )
         };

@@ -5,7 +5,7 @@
 //! list the features that they `require`, so that an older agent denies what it cannot enforce,
 //! and may ignore any other key that it does not know.
 //!
-//! Last come the lines that grant nothing: why some servers are refused, and the blocks.
+//! Last come the lines that grant nothing: why some servers are refused, the blocks and the commands.
 
 mod write;
 
@@ -18,14 +18,16 @@ use std::{
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    Block, Blocks, Decision, Develop, Digest, Entitlement, Exception, Guard, Hit, LeaseError,
-    ProfileName, Rule, Ruling, Server, ServerName, Settings, VerifiedLease, model::is_default,
+    Block, Blocks, Command, Decision, Develop, Digest, Entitlement, Exception, Guard, Hit,
+    LeaseError, ProfileName, Rule, Ruling, Server, ServerName, Settings, VerifiedLease,
+    model::is_default,
 };
 
 const FORMAT: u32 = 1;
 const LINE_START: &str = "\n{\"name\":\"";
 const REFUSAL_START: &str = "\n{\"refused\":\"";
 const BLOCKS_START: &str = "\n{\"blocks\":";
+const COMMANDS_START: &str = "\n{\"commands\":";
 /// What this version enforces.
 const FEATURES: &[&str] = &[
     "npm",
@@ -126,6 +128,11 @@ struct Refusal {
 #[derive(Serialize, Deserialize)]
 struct BlockList<T> {
     blocks: Vec<T>,
+}
+
+#[derive(Serialize, Deserialize)]
+struct CommandList<T> {
+    commands: T,
 }
 
 impl VerifiedPolicy {
@@ -239,6 +246,13 @@ impl VerifiedPolicy {
     pub fn guards(&self) -> Result<Vec<Guard>, Denial> {
         let text = self.header.guards.as_ref().map_or("[]", |raw| raw.get());
         serde_json::from_str(text).map_err(|_| Denial::Unsupported("a newer form of guard".into()))
+    }
+
+    /// The commands, by name.
+    pub fn commands(&self) -> BTreeMap<String, Command> {
+        let list = self.line(COMMANDS_START).map(serde_json::from_str);
+        let list: Option<CommandList<_>> = list.and_then(Result::ok);
+        list.map(|list| list.commands).unwrap_or_default()
     }
 
     /// The connectors that are granted at `now`, in seconds since 1970. No other entry is parsed.

@@ -4,7 +4,7 @@ use std::borrow::Cow;
 
 use serde::Serialize;
 
-use super::{BlockList, Entry, FORMAT, Header, Refusal};
+use super::{BlockList, CommandList, Entry, FORMAT, Header, Refusal};
 use crate::{
     Audience, Blocks, Decision, Develop, Directory, Entitlement, Overrides, Policy, Rule, Server,
     ServerName, Source, Subject,
@@ -37,6 +37,10 @@ impl Policy {
         if !directory.blocks.is_empty() {
             let blocks = directory.overrides.blocks.values().collect();
             push_line(&mut blob, &BlockList { blocks });
+        }
+        if !self.commands.is_empty() && !audience.revoked {
+            let commands = &self.commands;
+            push_line(&mut blob, &CommandList { commands });
         }
         blob
     }

@@ -40,6 +40,7 @@ impl Policy {
             servers,
             profiles,
             guards,
+            commands,
             locks: _,
         } = self;
         let marks = &directory.marks;
@@ -49,7 +50,13 @@ impl Policy {
         };
         let common = marks.common.get_or_init(|| {
             let for_everyone = profiles.is_none().then_some(servers);
-            digest(&(settings, guards, &directory.overrides.blocks, for_everyone))
+            digest(&(
+                settings,
+                guards,
+                commands,
+                &directory.overrides.blocks,
+                for_everyone,
+            ))
         });
         let of_profiles = self.matching(audience).into_iter().map(|(name, profile)| {
             let denied = profile.deny.iter().map(|denied| &denied.server);

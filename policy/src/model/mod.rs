@@ -4,6 +4,7 @@
 //! and serves, with defaults left out. `Deserialize` reads that form alone. What people write goes
 //! through [`Policy::read`], so that stricter checks never stop stored data from opening.
 
+mod command;
 mod guard;
 mod launch;
 pub(crate) mod profile;
@@ -14,6 +15,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
 
+pub use command::Command;
 pub use guard::{Guard, GuardAction, GuardDecision};
 pub use launch::{
     BySystem, CommandSource, ConnectorSource, Launch, NpmSource, Oauth, OciSource, PypiSource,
@@ -39,6 +41,9 @@ pub struct Policy {
     /// The rules for hosts' own tools.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub guards: Vec<Guard>,
+    /// The prompts that the router serves, by name.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub commands: BTreeMap<String, Command>,
     /// The lock file's content. Without it, a pin that is published again keeps its lock.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub locks: Option<LockFile>,

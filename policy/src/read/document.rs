@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use url::Url;
 
 use super::{
+    commands,
     cursor::{Cursor, all},
     gaps::Gaps,
     guards, locks, profiles, remote, server, source,
@@ -30,7 +31,6 @@ const SETTINGS: &[&str] = &[
 
 pub fn policy(root: &Cursor<'_>, gaps: &Gaps) -> Option<Policy> {
     let fields = root.fields(KEYS)?;
-    fields.refuse_unenforced(&["commands"]);
     fields.optional("format", |format| {
         format.checked(
             |text| text == "1",
@@ -41,6 +41,7 @@ pub fn policy(root: &Cursor<'_>, gaps: &Gaps) -> Option<Policy> {
     let servers =
         servers(fields.require("servers", "to allow no server at all, write `servers: {}`")?);
     let guards = fields.optional("guards", guards::guards);
+    let commands = fields.optional("commands", commands::commands);
     let written = fields.written("profiles");
     let profiles = written.and_then(profiles::profiles);
     if let (Some(cursor), Some(profiles), Some(servers)) = (written, &profiles, &servers) {
@@ -51,6 +52,7 @@ pub fn policy(root: &Cursor<'_>, gaps: &Gaps) -> Option<Policy> {
         servers,
         profiles,
         guards: guards.unwrap_or_default(),
+        commands: commands.unwrap_or_default(),
         locks: None,
     });
     let locks = fields.optional("locks", |cursor| locks::locks(cursor, policy.as_ref()));

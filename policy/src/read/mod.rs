@@ -1,6 +1,7 @@
 //! Reads a policy as people write it, and reports every fault at once.
 
 mod arguments;
+mod commands;
 mod cursor;
 mod document;
 mod gaps;

@@ -25,6 +25,7 @@ fn narrow_policy(policy: &mut Policy, next: &Policy) {
         let next = next.servers.get(name);
         next.inspect(|next| narrow_tools(server, next)).is_some()
     });
+    (policy.commands).retain(|name, _| next.commands.contains_key(name));
     let Some(profiles) = &mut policy.profiles else {
         return;
     };

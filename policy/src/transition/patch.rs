@@ -140,6 +140,7 @@ fn with_servers(policy: &Policy, keep: impl Fn(&ServerName, &Server) -> bool) ->
             .collect(),
         profiles: policy.profiles.clone(),
         guards: policy.guards.clone(),
+        commands: policy.commands.clone(),
         locks: None,
     }
 }

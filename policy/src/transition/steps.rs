@@ -129,7 +129,8 @@ fn other_review(change: &Change, new: &Policy) -> Review {
         (Part::Guard(name), _) if runs_program(name.as_str()) => {
             Some("it runs a program on every machine")
         }
-        (Part::Guard(_), ChangeKind::Added) => None,
+        (Part::Guard(_), ChangeKind::Added) | (Part::Command(_), ChangeKind::Removed) => None,
+        (Part::Command(_), _) => Some("its text is given to people's models"),
         _ => Some("a restriction may be weaker"),
     }
 }

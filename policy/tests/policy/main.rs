@@ -2,6 +2,7 @@
 
 mod at_once;
 mod blocks;
+mod commands;
 mod diff;
 mod drafts;
 mod exports;

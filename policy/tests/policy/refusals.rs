@@ -208,12 +208,10 @@ fn container_flags_cannot_replace_the_image_or_expose_a_variable() {
 
 #[test]
 fn a_restriction_that_nothing_enforces_is_refused() {
-    for addition in ["commands: {}", "settings: {public_catalog: everyone}"] {
-        assert_refused(
-            &format!("{FILES}{addition}\n"),
-            "refused rather than ignored",
-        );
-    }
+    assert_refused(
+        &format!("{FILES}settings: {{public_catalog: everyone}}\n"),
+        "refused rather than ignored",
+    );
 }
 
 #[test]

@@ -12,6 +12,7 @@ pub const PROFILES: &str = "profiles";
 const PROFILE: &str = "profile";
 /// All of them in one row, which keeps their order.
 pub const GUARDS: &str = "guards";
+const COMMAND: &str = "command";
 pub const BLOCK: &str = "block";
 const EXCEPTION: &str = "exception";
 
@@ -26,6 +27,7 @@ pub fn key(part: &Part) -> (&'static str, &str) {
         Part::Profiles => (PROFILES, ""),
         Part::Profile(name) => (PROFILE, name.as_str()),
         Part::Guard(_) => (GUARDS, ""),
+        Part::Command(name) => (COMMAND, name),
         Part::Block(id) => (BLOCK, id),
         Part::Exception(id) => (EXCEPTION, id),
         _ => unreachable!("{part} has no kind of row"),
@@ -41,6 +43,7 @@ pub fn body((policy, overrides): Content<'_>, part: &Part) -> Option<Value> {
         Part::Profile(name) => json!(policy.profiles.as_ref()?.get(name)?),
         Part::Guard(_) if policy.guards.is_empty() => return None,
         Part::Guard(_) => json!(policy.guards),
+        Part::Command(name) => json!(policy.commands.get(name)?),
         Part::Block(id) => json!(overrides.blocks.get(id)?),
         Part::Exception(id) => json!(overrides.exceptions.get(id)?),
         _ => unreachable!("{part} has no kind of row"),
@@ -67,6 +70,7 @@ pub fn assemble(rows: Vec<(String, String, String)>) -> Result<(Policy, Override
                 profiles.insert(name, from_json(&body)?);
             }
             GUARDS => policy.guards = from_json(&body)?,
+            COMMAND => drop(policy.commands.insert(name, from_json(&body)?)),
             BLOCK => drop(overrides.blocks.insert(name, from_json(&body)?)),
             EXCEPTION => drop(overrides.exceptions.insert(name, from_json(&body)?)),
             // It may be a restriction, so serving the rest without it could grant too much.
