@@ -142,6 +142,11 @@ impl Home {
         self.0.join("titles")
     }
 
+    /// The tools that each server with no lock last listed to the router.
+    pub fn listings(&self) -> PathBuf {
+        self.0.join("listings")
+    }
+
     /// Events, sent and still to be sent.
     pub fn reports(&self) -> PathBuf {
         self.0.join("reports")

@@ -1,4 +1,4 @@
-//! Puts a granted server into a host's file.
+//! Puts a granted server, or the router, into a host's file.
 
 use std::collections::BTreeSet;
 
@@ -7,13 +7,20 @@ use mcp_roster_policy::{Server, ServerName};
 use super::{
     Action, Adoption, Change, Decision, Edit, Plan, Survey, body, document::tree, fit::Fit,
 };
-use crate::hosts::{ConfigFile, Format, HOSTS, Host, Scope};
+use crate::hosts::{ConfigFile, Format, HOSTS, Host, Identity, Scope, router_key};
 
 /// Keys that a host keeps for its own servers.
 const RESERVED: &[(&str, &[&str])] = &[(
     "claude-code",
     &["workspace", "claude-in-chrome", "computer-use"],
 )];
+
+/// What a new entry is to run.
+#[derive(Clone, Copy)]
+pub enum Addition<'a> {
+    Server(&'a ServerName, &'a Server),
+    Router { discovers: bool },
+}
 
 impl Adoption<'_> {
     /// For each host on this machine, the user's file that new entries go into.
@@ -24,14 +31,8 @@ impl Adoption<'_> {
         hosts.filter_map(|host| self.user_file(host)).collect()
     }
 
-    /// Plans an entry for `server` in `file`. If one is there already, it is adopted instead.
-    pub fn add(
-        &self,
-        name: &ServerName,
-        server: &Server,
-        file: &ConfigFile,
-        plan: &mut Plan,
-    ) -> Survey {
+    /// Plans an entry in `file`. If one is there already, it is adopted instead.
+    pub fn add(&self, addition: Addition<'_>, file: &ConfigFile, plan: &mut Plan) -> Survey {
         let (mut opened, host) = (self.open(file), file.host);
         if !file.path.exists() {
             opened.findings.problems.clear();
@@ -57,35 +58,58 @@ impl Adoption<'_> {
             .clone()
             .next()
             .map(|entry| entry.path[..entry.path.len() - 1].to_vec());
-        if let Some(entry) =
-            entries.find(|it| self.catalogue.judge(&it.identity()).server() == Some(name))
-        {
+        let is_there = |identity: Identity| match addition {
+            Addition::Server(name, _) => self.catalogue.judge(&identity).server() == Some(name),
+            Addition::Router { discovers } => identity.router_key() == Some(router_key(discovers)),
+        };
+        if let Some(entry) = entries.find(|it| is_there(it.identity())) {
             survey
                 .decisions
                 .push(self.entry(&opened, entry, &mut BTreeSet::new(), plan));
             return survey;
         }
-        let key = key_for(host, name);
+        let mut fit = Fit::default();
+        let (key, argv, server, purpose, hint) = match addition {
+            Addition::Server(name, server) => (
+                key_for(host, name),
+                self.argv(&opened, name),
+                Some(name.clone()),
+                format!("`{name}` through the shim"),
+                self.pass_on(&opened, server, &mut fit),
+            ),
+            Addition::Router { discovers } => {
+                let words = [&self.command(&opened), "router", "--discover"].map(str::to_owned);
+                (
+                    router_key(discovers).to_owned(),
+                    words[..2 + usize::from(discovers)].to_vec(),
+                    None,
+                    "every granted server through the router".to_owned(),
+                    self.pass_on_all(&opened, &mut fit),
+                )
+            }
+        };
         let mut path =
             table.unwrap_or_else(|| host.roots[0].iter().map(|&key| key.to_owned()).collect());
         path.push(key.clone());
-        let mut fit = Fit::default();
         let decision = Decision {
             host: host.id,
             file: file.path.display().to_string(),
             name: key,
             verdict: None,
-            server: Some(name.clone()),
+            server,
             action: Action::Add,
-            reason: format!("added, to run `{name}` through the shim"),
+            reason: format!("added, to run {purpose}"),
             leftovers: Vec::new(),
-            hint: self.pass_on(&opened, server, &mut fit),
+            hint,
         };
         survey.decisions.push(
             if host.read_only || file.scope == Scope::Managed || file.format() == Format::Yaml {
                 decision.leave(
                     "Roster does not edit this file",
-                    format!("add an entry that runs `roster run {name}` by hand"),
+                    format!(
+                        "add an entry that runs `roster {}` by hand",
+                        argv[1..].join(" ")
+                    ),
                 )
             } else if tree::get(&opened.data, &path).is_some() {
                 decision.leave(
@@ -93,10 +117,7 @@ impl Adoption<'_> {
                     "rename or remove that entry, and add this one again",
                 )
             } else {
-                let edit = Edit::Set(
-                    path.clone(),
-                    body::new(host, &self.argv(&opened, name), &fit),
-                );
+                let edit = Edit::Set(path.clone(), body::new(host, &argv, &fit));
                 plan.edit(
                     &file.path,
                     Change::new(decision.words(), vec![edit]).expecting(&path, None),

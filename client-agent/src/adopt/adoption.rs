@@ -14,14 +14,13 @@ use super::{
     document::{Syntax, tree},
     file::Snapshot,
     fit::{self, Fit},
-    needs::{self, Need},
 };
 use crate::{
     error::Result,
     home::Home,
     hosts::{
-        Catalogue, ConfigFile, Entry, Findings, Format, Host, Identity, Inherits, Judgement, Kind,
-        Machine, Problem, Scope, Switch, Verdict,
+        Catalogue, ConfigFile, Entry, Findings, Format, Host, Identity, Judgement, Kind, Machine,
+        Problem, Scope, Switch, Verdict,
     },
 };
 
@@ -262,42 +261,6 @@ impl<'a> Adoption<'a> {
         )
     }
 
-    /// Adds the variables that the host must pass on. Says which of them the user has yet to set.
-    pub(super) fn pass_on(
-        &self,
-        opened: &Opened<'_>,
-        server: &Server,
-        fit: &mut Fit,
-    ) -> Option<String> {
-        let host = opened.file.host;
-        let is_set = |name: &str| env::var_os(name).is_some_and(|value| !value.is_empty());
-        let can_pass = host.inherits != Inherits::Named || !host.references.is_empty();
-        let mut lacking = Vec::new();
-        for (name, need) in needs::of(server) {
-            if fit.env.contains_key(name) || system::is_base_variable(name.as_ref()) {
-                continue;
-            }
-            // Some hosts leave a reference to an unset variable as it is, which would hide the default.
-            if need == Need::Required
-                || matches!(host.inherits, Inherits::Listed(_))
-                || is_set(name)
-            {
-                fit.passed.insert(name.to_owned());
-            }
-            lacking.extend((need == Need::Required && !(can_pass && is_set(name))).then_some(name));
-        }
-        if !opened.is_shared && self.home.root() != self.machine.home.join(".roster") {
-            fit.passed.insert(HOME_VARIABLE.to_owned());
-        }
-        let place = if can_pass {
-            format!("where {} starts, or ", host.name)
-        } else {
-            String::new()
-        };
-        (!lacking.is_empty())
-            .then(|| format!("set {} {place}in this entry's `env`", lacking.join(" and ")))
-    }
-
     pub(super) fn argv(&self, opened: &Opened<'_>, name: &ServerName) -> Vec<String> {
         vec![self.command(opened), "run".to_owned(), name.to_string()]
     }
@@ -322,7 +285,8 @@ impl<'a> Adoption<'a> {
             .admitted
             .get(entry.host.id)
             .filter(|_| !opened.is_shared && entry.scope != Scope::Plugin)?;
-        let name = decision.server.as_ref()?.to_string();
+        let server = decision.server.as_ref().map(ServerName::as_str);
+        let name = server.or(entry.identity().router_key())?.to_owned();
         let is_shim = matches!(
             decision.action,
             Action::None | Action::Adopt | Action::Repair

@@ -14,12 +14,14 @@ mod file;
 mod fit;
 mod journal;
 pub mod needs;
+mod passing;
 mod plan;
 mod repair;
 mod step;
 #[cfg(test)]
 mod tests;
 
+pub use add::Addition;
 pub use adoption::Adoption;
 pub use agent::locate;
 pub use decision::{Action, Decision, Survey};

@@ -75,7 +75,10 @@ impl Adoption<'_> {
             .concat(),
         };
         let as_it_is = body::rewritten(entry, &argv, &fit);
-        let hint = server.and_then(|server| self.pass_on(opened, server, &mut fit));
+        let hint = match identity.router_key() {
+            Some(_) => self.pass_on_all(opened, &mut fit),
+            None => server.and_then(|server| self.pass_on(opened, server, &mut fit)),
+        };
         let new = body::rewritten(entry, &argv, &fit);
         if new != entry.body && (is_drifted || is_misplaced || new != as_it_is) {
             (decision.action, decision.hint) = (Action::Repair, hint);

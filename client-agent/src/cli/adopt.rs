@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 
 use super::console::{Console, count};
 use crate::{
-    adopt::{self, Action, Adoption, Outcome, Plan, Survey},
+    adopt::{self, Action, Addition, Adoption, Outcome, Plan, Survey},
     clock,
     error::{Error, Result},
     home::Home,
@@ -25,11 +25,17 @@ pub struct Arguments {
     #[arg(long)]
     dry_run: bool,
     /// Reverse what adopting did, and remove the hooks
-    #[arg(long, conflicts_with = "add")]
+    #[arg(long, conflicts_with_all = ["add", "router", "discover"])]
     undo: bool,
     /// Only put this granted server into each host that is found
     #[arg(long, value_name = "NAME")]
     add: Vec<ServerName>,
+    /// Only put the router, one entry for every granted server, into each host that is found
+    #[arg(long)]
+    router: bool,
+    /// The same with `router --discover`, which keeps the model's context small
+    #[arg(long)]
+    discover: bool,
 }
 
 #[derive(Default)]
@@ -103,7 +109,9 @@ impl Report {
                 adoption.program
             ));
         }
-        let files = match (named.is_empty(), arguments.add.is_empty()) {
+        let has_router = arguments.router || arguments.discover;
+        let is_whole = arguments.add.is_empty() && !has_router;
+        let files = match (named.is_empty(), is_whole) {
             (false, _) => named,
             (true, true) => machine.config_files(),
             (true, false) => adoption.user_files(),
@@ -117,20 +125,29 @@ impl Report {
                 ))
                 .hint("turn it on in the host"));
             }
-            if files.is_empty() {
-                return Err(Error::failure("no host was found on this machine")
-                    .hint("start your AI tool once, or name its config file"));
-            }
             surveys.extend(
                 files
                     .iter()
-                    .map(|file| adoption.add(name, &server, file, &mut plan)),
+                    .map(|file| adoption.add(Addition::Server(name, &server), file, &mut plan)),
             );
         }
-        if arguments.add.is_empty() {
+        if !is_whole && files.is_empty() {
+            return Err(Error::failure("no host was found on this machine")
+                .hint("start your AI tool once, or name its config file"));
+        }
+        if has_router {
+            let discovers = arguments.discover;
+            let router = Addition::Router { discovers };
+            surveys.extend(
+                files
+                    .iter()
+                    .map(|file| adoption.add(router, file, &mut plan)),
+            );
+        }
+        if is_whole {
             surveys.extend(files.iter().map(|file| adoption.file(file, &mut plan)));
         }
-        if arguments.add.is_empty() && arguments.files.is_empty() {
+        if is_whole && arguments.files.is_empty() {
             let is_used = |host| {
                 machine.has(host)
                     || files

@@ -109,19 +109,26 @@ impl Console {
             ))
             .hint("add `--yes` if you mean it"));
         }
-        let _ = write!(
-            io::stderr(),
-            "{}. Go on? [y/N] ",
-            printable(&consequence.to_string())
-        );
-        let mut answer = String::new();
-        let agreed = io::stdin().read_line(&mut answer).is_ok()
-            && matches!(answer.trim().to_lowercase().as_str(), "y" | "yes");
-        if agreed {
+        if self.ask(format_args!("{consequence}. ")) {
             Ok(())
         } else {
             Err(Error::failure("stopped; nothing was changed"))
         }
+    }
+
+    /// Whether someone at the terminal agrees to go on after `words`, whatever `--yes` says.
+    pub fn ask(self, words: impl Display) -> bool {
+        if !io::stdin().is_terminal() || !io::stderr().is_terminal() {
+            return false;
+        }
+        let _ = write!(
+            io::stderr(),
+            "{}Go on? [y/N] ",
+            printable(&words.to_string())
+        );
+        let mut answer = String::new();
+        io::stdin().read_line(&mut answer).is_ok()
+            && matches!(answer.trim().to_lowercase().as_str(), "y" | "yes")
     }
 }
 

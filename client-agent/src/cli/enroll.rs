@@ -99,6 +99,17 @@ pub async fn run(arguments: Arguments, console: Console) -> Result<()> {
     Ok(())
 }
 
+/// Enrols a CI job from its variable, unless it has a device that has not ended.
+pub fn from_variable(home: &Home) -> Result<()> {
+    let has_ended = || Device::load(home).is_ok_and(|device| device.has_ended(clock::now().wall));
+    if let Some(invite) =
+        variable(INVITE_VARIABLE).filter(|_| !home.device().exists() || has_ended())
+    {
+        super::block_on(sync::enroll(home, &parse(&invite)?))?;
+    }
+    Ok(())
+}
+
 /// An invite as an argument gives it, where `-` stands for stdin.
 pub fn read(argument: String) -> Result<Invite> {
     match argument.as_str() {

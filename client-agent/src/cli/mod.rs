@@ -31,6 +31,7 @@ mod scan;
 mod sso;
 mod status;
 mod sync;
+mod tools;
 mod watch;
 mod webhook;
 
@@ -69,6 +70,15 @@ enum Command {
         #[arg(last = true)]
         args: Vec<OsString>,
     },
+    /// Run every granted server behind one entry; `roster adopt --router` puts this in your AI tools
+    Router {
+        /// Offer only search, describe and call, which keeps the model's context small
+        #[arg(long)]
+        discover: bool,
+    },
+    /// Find, describe and call granted tools from a shell
+    #[command(subcommand)]
+    Tools(tools::Command),
     /// Fetch the policy now
     Sync(sync::Arguments),
     /// Show the enrolment, the lease, the granted servers and the running shims
@@ -134,6 +144,11 @@ pub fn main() -> ExitCode {
 fn execute(command: Command, console: Console) -> Result<()> {
     match command {
         Command::Run { name, args } => shim::run(Home::locate()?, name, args),
+        Command::Router { discover: false } => shim::route(Home::locate()?, shim::Manner::Listed),
+        Command::Router { discover: true } => {
+            shim::route(Home::locate()?, shim::Manner::Discovered)
+        }
+        Command::Tools(command) => tools::run(command, console),
         Command::Install { names } => background::work(&Home::locate()?, &names),
         Command::Bridge => block_on(remote::run()),
         Command::Hook { words } => hook::run(&words),

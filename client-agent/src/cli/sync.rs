@@ -4,7 +4,7 @@ use serde_json::json;
 
 use super::{
     block_on,
-    console::{Console, count, variable},
+    console::{Console, count},
     enroll,
 };
 use crate::{
@@ -13,7 +13,7 @@ use crate::{
     home::Home,
     launch::{self, Spec, screen, upkeep},
     reports,
-    sync::{self, Device, Replica},
+    sync::Replica,
 };
 
 #[derive(clap::Args)]
@@ -25,12 +25,7 @@ pub struct Arguments {
 
 pub fn run(arguments: Arguments, console: Console) -> Result<()> {
     let home = Home::locate()?;
-    let has_ended = || Device::load(&home).is_ok_and(|device| device.has_ended(clock::now().wall));
-    if let Some(invite) =
-        variable(enroll::INVITE_VARIABLE).filter(|_| !home.device().exists() || has_ended())
-    {
-        block_on(sync::enroll(&home, &enroll::parse(&invite)?))?;
-    }
+    enroll::from_variable(&home)?;
     let mut replica = Replica::load(&home);
     replica.standing().cache_fault.iter().for_each(|fault| {
         console.tell(format_args!(

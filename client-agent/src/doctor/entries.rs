@@ -17,6 +17,8 @@ pub struct Shim<'a> {
     pub entry: &'a Entry,
     pub name: ServerName,
     pub server: &'a Server,
+    /// The entry is the router's.
+    pub is_routed: bool,
 }
 
 pub fn shims<'a>(entries: &'a [Entry], catalogue: &'a Catalogue<'_>) -> Vec<Shim<'a>> {
@@ -28,6 +30,26 @@ pub fn shims<'a>(entries: &'a [Entry], catalogue: &'a Catalogue<'_>) -> Vec<Shim
             entry,
             name,
             server,
+            is_routed: false,
+        })
+    });
+    shims.collect()
+}
+
+/// Each server that an entry runs through the router.
+pub fn routed<'a>(entries: &'a [Entry], catalogue: &'a Catalogue<'_>) -> Vec<Shim<'a>> {
+    let routers = entries
+        .iter()
+        .filter(|it| it.identity().router_key().is_some());
+    let shims = routers.flat_map(|entry| {
+        let servers = catalogue
+            .servers()
+            .filter(|(_, it)| !it.launch.is_connector());
+        servers.map(move |(name, server)| Shim {
+            entry,
+            name: name.clone(),
+            server,
+            is_routed: true,
         })
     });
     shims.collect()

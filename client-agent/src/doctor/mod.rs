@@ -60,11 +60,12 @@ pub fn examine(
             .iter()
             .map(|file| adoption.file(file, &mut Plan::default()))
             .collect();
-        let shims = entries::shims(&entries, &adoption.catalogue);
+        let mut shims = entries::shims(&entries, &adoption.catalogue);
         findings.extend(entries::ungoverned(&survey));
         findings.extend(entries::idle(&entries, &adoption.catalogue));
-        findings.extend(servers::examine(home, policy, &adoption.catalogue, &shims));
         findings.extend(allow_lists::examine(machine, &shims));
+        shims.extend(entries::routed(&entries, &adoption.catalogue));
+        findings.extend(servers::examine(home, policy, &adoption.catalogue, &shims));
         for host in hosts(machine, &entries) {
             let faults = hook::install::checkup(machine, host).into_iter();
             findings.extend(faults.map(|fault| Finding::of("hooks", fault).on(host)));

@@ -129,12 +129,18 @@ fn unset_in(shim: &Shim<'_>) -> Vec<Finding> {
         }
     });
     let findings = faults.map(|(why, fix)| {
-        Finding::problem(
-            "variables",
-            format_args!("{} cannot run: {why}", place(entry)),
-            fix,
-        )
-        .on(host)
+        // The router has every server, and some may never be wanted here.
+        let (subject, level) = match shim.is_routed {
+            true => (
+                format!("`{}`, behind {},", shim.name, place(entry)),
+                Level::Note,
+            ),
+            false => (place(entry), Level::Problem),
+        };
+        let message = format!("{subject} cannot run: {why}");
+        Finding::problem("variables", message, fix)
+            .on(host)
+            .at(level)
     });
     findings.collect()
 }

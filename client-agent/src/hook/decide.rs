@@ -5,11 +5,12 @@ use std::path::{Path, PathBuf};
 use mcp_roster_policy::{Guard, GuardDecision, Mode, report::Fact};
 
 use super::{
-    deed,
+    deed::{self, Deed},
     dialect::{Dialect, Event},
     guards::{Fit, Subject},
     minutes::Minutes,
     payload::Call,
+    routed,
     servers::{self, Known},
 };
 use crate::{
@@ -85,7 +86,22 @@ fn weigh(event: Event, call: &Call, scene: &Scene<'_>, minutes: &mut Minutes) ->
     let (mut denials, mut questions) = (Vec::new(), Vec::new());
     let mut names = vec![call.tool.clone()];
     let ruling = servers::judge(call, policy, scene);
-    let deeds = deed::deeds(call, ruling.is_some(), scene.folder);
+    let inner = ruling.as_ref().filter(|it| it.is_wrapped).map(|_| Call {
+        input: call.input["arguments"].clone(),
+        ..call.clone()
+    });
+    let mut deeds = deed::deeds(
+        inner.as_ref().unwrap_or(call),
+        ruling.is_some(),
+        scene.folder,
+    );
+    // `roster tools call` is an MCP call too.
+    let mut commands = deeds.iter().filter(|_| !guards.is_empty());
+    if let Some(command) = commands.find_map(Deed::as_tool_call) {
+        let called = routed::in_command(&command.texts, policy);
+        deeds.extend((!called.is_empty()).then_some(command));
+        names.extend(called);
+    }
     if let Some(ruling) = ruling {
         minutes.objection = ruling.objection.as_ref().map(Into::into);
         minutes.needs_consent = ruling.question.is_some();

@@ -153,6 +153,21 @@ impl Deed<'_> {
         paths
     }
 
+    /// A command that may call an MCP tool, as such a call, with its words for texts.
+    pub fn as_tool_call(&self) -> Option<Deed<'static>> {
+        let commands = self.texts.iter().filter(|text| text.contains("tools"));
+        let texts = commands
+            .filter(|_| self.action == Some(Shell))
+            .flat_map(|text| words(text));
+        let texts = Vec::from_iter(texts.map(|word| Cow::from(word.into_owned())));
+        (!texts.is_empty()).then(|| Deed {
+            action: Some(Mcp),
+            texts,
+            folder: self.folder.clone(),
+            named: Vec::new(),
+        })
+    }
+
     /// Whether the host's message lacks what every such call has, so that a guard cannot judge it.
     pub fn is_blank(&self) -> bool {
         match self.action {

@@ -15,6 +15,7 @@ pub mod install;
 mod minutes;
 mod names;
 mod payload;
+mod routed;
 mod servers;
 mod session;
 #[cfg(test)]

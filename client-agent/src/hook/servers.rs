@@ -10,6 +10,7 @@ use super::{
     dialect::Dialect,
     names,
     payload::{Call, Origin, Owner},
+    routed,
 };
 use crate::{
     clock::{Millis, SECOND},
@@ -51,6 +52,8 @@ pub enum Runs {
 pub struct Ruling {
     /// The tool as `server/tool`.
     pub names: Vec<String>,
+    /// The tool's own input is under `arguments`, in a call of `router --discover`.
+    pub is_wrapped: bool,
     pub objection: Option<Objection>,
     pub question: Option<String>,
     /// None for a request that is not a call of a server's tool.
@@ -106,8 +109,16 @@ pub fn judge(call: &Call, policy: &VerifiedPolicy, scene: &Scene<'_>) -> Option<
     // One name can fit several servers, and any of them may get the call. A shim refuses for itself,
     // so its no gives way to another's yes. Any other no stands.
     let (mut whole, mut shims_objection, mut is_granted) = (Ruling::default(), None, false);
+    let is_alone = claimants
+        .iter()
+        .all(|(server, _)| server.runs == Runs::Router);
     for (server, key) in claimants {
-        let ruling = server.judge(key, call, origin, scene);
+        let mut ruling = server.judge(key, call, origin, scene);
+        if server.runs == Runs::Router {
+            ruling.names = routed::targets(dialect, key, call, origin, policy);
+            // Where another server may get the call, guards must see all of its input.
+            whole.is_wrapped = is_alone && routed::is_wrapped(dialect, key, call, origin);
+        }
         // In doubt a call is left to the shim, so that it is never counted twice.
         let target = server.target(&ruling, call, origin);
         let is_likelier = ruling.objection.is_none() && (!is_granted || target.is_relayed);
@@ -216,7 +227,10 @@ impl Known {
                 Runs::Shim(name) | Runs::Approved(name, _) | Runs::Connector(name) => {
                     name.to_string()
                 }
-                Runs::Router => format!("router:{}", self.key),
+                Runs::Router => listed.map_or_else(
+                    || format!("router:{}", self.key),
+                    |(server, _)| server.to_owned(),
+                ),
                 Runs::InDevelopment => format!("development:{}", self.key),
                 Runs::Refused { .. } => format!("unapproved:{}", self.key),
             },

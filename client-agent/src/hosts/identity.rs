@@ -163,6 +163,19 @@ impl Kind {
             _ => name.to_owned(),
         }
     }
+
+    /// If it is the router, the key that managed settings admit it under.
+    pub fn router_key(&self) -> Option<&'static str> {
+        let is_router = self.kind == Kind::Roster && self.identifier.is_none();
+        is_router.then(|| router_key(self.args.iter().any(|it| it == "--discover")))
+    }
+}
+
+pub fn router_key(discovers: bool) -> &'static str {
+    match discovers {
+        true => "roster-discover",
+        false => "roster",
+    }
 }
 
 /// In words: `npm @scope/name 1.2.3`.

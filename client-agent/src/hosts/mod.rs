@@ -26,7 +26,7 @@ pub use adapters::HOSTS;
 pub use config::{ConfigFile, Findings, Problem};
 pub use document::Format;
 pub use entry::{Entry, Program, Target};
-pub use identity::{Identity, Kind, Options};
+pub use identity::{Identity, Kind, Options, router_key};
 pub use launcher::{is_interpreter, is_python, is_script, is_shell, program_name};
 pub use machine::Machine;
 pub use variables::Reference;

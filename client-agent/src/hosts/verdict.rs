@@ -79,6 +79,10 @@ impl<'a> Catalogue<'a> {
         }
     }
 
+    pub fn servers(&self) -> impl Iterator<Item = &(ServerName, Server)> {
+        self.servers.iter()
+    }
+
     /// The granted server of that name.
     pub fn server(&self, name: &ServerName) -> Option<&Server> {
         let position = self

@@ -183,6 +183,13 @@ impl RpcError {
         )
     }
 
+    /// Its code, and its message whole.
+    pub fn parts(&self) -> (Option<i64>, String) {
+        let error = Object::parse(&self.0).unwrap_or_default();
+        let code = error.get("code").and_then(|code| code.parse().ok());
+        (code, error.text("message").unwrap_or_default().into_owned())
+    }
+
     /// The peer's own words, cut short.
     pub fn message(&self) -> String {
         Object::parse(&self.0)

@@ -2,8 +2,9 @@
 
 use std::sync::Arc;
 
-use mcp_roster_policy::report::Fact;
+use mcp_roster_policy::{ServerName, report::Fact};
 
+use super::router::Errand;
 use crate::{
     error::Result,
     launch::{Program, Setback, Spec},
@@ -50,7 +51,20 @@ pub enum Action<'a> {
     Report(String),
     /// For the registry.
     Record(Box<Fact>),
+    /// From the router: the actions that follow are for that server, or else its own again.
+    For(Option<ServerName>),
+    /// From the router: work that is too slow to do between two messages.
+    Errand(Box<Errand>),
     Exit,
+}
+
+impl Event<'_> {
+    pub fn policy(verdict: Result<Grant>, is_refresh: bool) -> Self {
+        match is_refresh {
+            true => Self::Refreshed(verdict),
+            false => Self::Policy(verdict),
+        }
+    }
 }
 
 impl From<Fact> for Action<'_> {

@@ -1,8 +1,22 @@
 //! A host's request, in the form that both sessions and the gate share, whatever the protocol era.
 
-use std::{collections::BTreeSet, sync::Arc};
+use std::{
+    collections::{BTreeSet, VecDeque},
+    sync::Arc,
+};
 
-use crate::mcp::{Object, Revision};
+use mcp_roster_policy::limits;
+
+use crate::{
+    clock::Millis,
+    error::Error,
+    mcp::{Object, Revision, quote},
+};
+
+const MOST_HELD: usize = 1_000;
+
+/// Requests that wait, with when each came.
+pub type Held = VecDeque<(Request<'static>, Millis)>;
 
 /// The shim's own number for a host's request. Hosts' ids may repeat, or be too large for a server.
 pub type Ticket = u64;
@@ -12,6 +26,8 @@ pub struct Request<'a> {
     pub ticket: Ticket,
     pub method: Method,
     pub params: Object<'a>,
+    /// What a stateless host sent, and will repeat, if the router has made `params` of it.
+    pub sent: Option<Object<'a>>,
     pub client: Arc<Client>,
     /// The user has agreed to this very call.
     pub consented: bool,
@@ -67,6 +83,7 @@ impl<'a> Request<'a> {
             ticket,
             method,
             params,
+            sent: None,
             client,
             consented: false,
             rounds: 0,
@@ -78,6 +95,7 @@ impl<'a> Request<'a> {
             ticket,
             method,
             params,
+            sent,
             client,
             consented,
             rounds,
@@ -86,6 +104,7 @@ impl<'a> Request<'a> {
             ticket,
             method,
             params: params.into_owned(),
+            sent: sent.map(Object::into_owned),
             client,
             consented,
             rounds,
@@ -198,6 +217,22 @@ impl Client {
             capabilities: Object::default(),
         }
     }
+}
+
+pub fn has_room(held: &Held) -> bool {
+    let bytes: usize = held.iter().map(|(request, _)| request.params.size()).sum();
+    held.len() < MOST_HELD && bytes <= limits::MESSAGE_BYTES
+}
+
+/// The result of a call that Roster answers itself.
+pub fn text_result(text: &str) -> Object<'static> {
+    let content = format!(r#"[{{"type":"text","text":{}}}]"#, quote(text));
+    Object::default().with("content", content)
+}
+
+/// A failed result, which a model reads and can act on.
+pub fn failed_result(error: &Error) -> Object<'static> {
+    text_result(&format!("Roster: {error}")).with("isError", "true")
 }
 
 /// Roster's name and version, for when it must speak for a peer that has not.

@@ -118,6 +118,11 @@ impl Supervisor {
             .is_some_and(|process| process.phase == Phase::Serving)
     }
 
+    /// Whether it does, and no other is to take its place.
+    pub fn is_current(&self) -> bool {
+        self.is_serving() && self.process.iter().all(|it| it.outdated.is_none())
+    }
+
     /// Whether the process may still answer those that it has.
     pub fn is_answering(&self) -> bool {
         self.process
@@ -212,6 +217,12 @@ impl Supervisor {
         {
             process.phase = Phase::Draining { until: now };
         }
+    }
+
+    /// The same, until it is wanted again.
+    pub fn rest(&mut self, now: Millis, out: &mut Actions<'_>) {
+        self.wanted = None;
+        self.wind_down(now, out);
     }
 
     pub fn prepared(

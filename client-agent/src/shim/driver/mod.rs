@@ -1,51 +1,50 @@
-//! The driver: the threads, pipes and processes around the shim's state machine.
+//! The driver: the threads, pipes and processes around the shim's state machine, or the router's.
 //!
 //! One blocking thread reads each peer, takes the lock, lets the shim decide, and writes the result
 //! itself. A call therefore crosses no queue and wakes no other thread.
 
+mod errands;
 mod outlet;
+mod seat;
 mod surroundings;
 mod titles;
 mod voice;
 
 use std::{
+    collections::BTreeMap,
     ffi::OsString,
-    io::{self, Read, Write},
+    io::{self, PipeReader, PipeWriter, Read, Write},
     sync::{Arc, Condvar, Mutex, MutexGuard, OnceLock, PoisonError, mpsc},
     thread,
     time::Duration,
 };
 
-use mcp_roster_platform::{pipe, tree::Stopper};
-use mcp_roster_policy::{Denial, ServerName, VerifiedPolicy, limits, report::Fact};
+use mcp_roster_platform::pipe;
+use mcp_roster_policy::{ServerName, limits};
 
 use outlet::{Outlet, Sink, Turn};
+use seat::{Post, Seat};
 pub use surroundings::ThisMachine;
 pub use titles::titles;
-use voice::Voice;
 pub use voice::{Note, notes};
 
 use super::{
-    event::{Action, Event, Job},
+    event::{Action, Actions, Event, Job},
     machine::Shim,
+    router::{Manner, Router},
 };
 use crate::{
-    clock::{self, Millis, SECOND},
+    clock::{self, Millis, Now},
     error::{Error, Result},
     home::Home,
-    launch::{self, Abandon, Program, Setback, Spec, upkeep},
+    launch::upkeep,
     mcp::Frames,
     reports::Reporter,
-    sync::{Follower, Grant, Nudge, Standing, Update},
+    sync::{Follower, Nudge, Standing, Update},
 };
 
 /// With this much waiting for the host, reading stops until it catches up.
 const HOST_BACKLOG: usize = 8 << 20;
-/// With this much waiting for a server, it is taken for hung. Reading from the host cannot stop
-/// for it, or the host's leaving would go unseen.
-const SERVER_BACKLOG: usize = 2 * limits::MESSAGE_BYTES;
-/// How often the store is looked at after a failed install.
-const STORE_GLANCE: Duration = Duration::from_secs(1);
 
 struct Driver {
     state: Mutex<State>,
@@ -54,23 +53,27 @@ struct Driver {
     /// Wakes the timer when the deadline comes nearer, or it is time to exit.
     timer: Condvar,
     host: OnceLock<Arc<Outlet>>,
-    voice: Voice,
+    /// The shim's server, or the router itself.
+    own: Arc<Post>,
     reporter: Reporter,
     nudge: Nudge,
     home: Home,
-    name: ServerName,
     extra_args: Vec<OsString>,
 }
 
 struct State {
-    shim: Shim,
-    server: Option<(Arc<Outlet>, Stopper)>,
-    preparation: Option<Abandon>,
+    machine: Machine,
+    seats: BTreeMap<ServerName, Seat>,
     /// When the timer will next wake.
     alarm: Millis,
     finished: bool,
     /// The `serverInfo` that has been saved.
     info: String,
+}
+
+enum Machine {
+    Shim(Box<Shim>),
+    Router(Box<Router>),
 }
 
 /// Which outlet the current thread may write to directly.
@@ -81,40 +84,89 @@ enum Direct {
     Neither,
 }
 
-/// Serves the host on stdin and stdout until it leaves.
+/// Serves `name` to the host on stdin and stdout, until it leaves.
 pub fn run(home: Home, name: ServerName, extra_args: Vec<OsString>) -> Result<()> {
-    let stdio = |error| Error::failure(format_args!("cannot use stdin and stdout: {error}"));
-    let (input, output) = (
-        pipe::standard_input().map_err(stdio)?,
-        pipe::standard_output().map_err(stdio)?,
-    );
-    let runtime = crate::runtime()?;
-    let (follower, nudge) = Follower::new(&home);
+    let surroundings = Box::new(ThisMachine(home.clone()));
     let shim = Shim::new(
         name.clone(),
         !extra_args.is_empty(),
-        Box::new(ThisMachine(home.clone())),
+        surroundings,
         clock::now(),
     );
+    let (input, output) = stdio()?;
+    let own = Post::new(&home, name, false);
+    serve(
+        home,
+        own,
+        Machine::Shim(shim.into()),
+        extra_args,
+        input,
+        output,
+    )
+}
+
+/// Serves every granted server in the same way.
+pub fn route(home: Home, manner: Manner) -> Result<()> {
+    let (input, output) = stdio()?;
+    serve_router(home, manner, input, output)
+}
+
+/// The same for `roster tools`, which is its own host.
+pub fn route_for_shell(home: Home, input: PipeReader, output: PipeWriter) -> Result<()> {
+    serve_router(home, Manner::Shell, input, output)
+}
+
+fn stdio() -> Result<(pipe::Stream, pipe::Stream)> {
+    let streams = pipe::standard_input().and_then(|input| Ok((input, pipe::standard_output()?)));
+    streams.map_err(|error| Error::failure(format_args!("cannot use stdin and stdout: {error}")))
+}
+
+fn serve_router(
+    home: Home,
+    manner: Manner,
+    input: impl Read + Send + 'static,
+    output: impl Sink,
+) -> Result<()> {
+    let (name, place) = ("router".parse().expect("it is a name"), home.clone());
+    let surroundings = Box::new(move || Box::new(ThisMachine(place.clone())) as _);
+    let router = Router::new(manner, surroundings, clock::now());
+    let own = Post::new(&home, name, manner == Manner::Shell);
+    serve(
+        home,
+        own,
+        Machine::Router(router.into()),
+        Vec::new(),
+        input,
+        output,
+    )
+}
+
+fn serve(
+    home: Home,
+    own: Arc<Post>,
+    machine: Machine,
+    extra_args: Vec<OsString>,
+    input: impl Read + Send + 'static,
+    output: impl Sink,
+) -> Result<()> {
+    let runtime = crate::runtime()?;
+    let (follower, nudge) = Follower::new(&home);
     let state = Mutex::new(State {
-        shim,
-        server: None,
-        preparation: None,
+        machine,
+        seats: BTreeMap::from([(own.name.clone(), Seat::new(own.clone()))]),
         alarm: 0,
         finished: false,
         info: String::new(),
     });
-    let voice = Voice::new(&home, &name);
     let driver = Arc::new(Driver {
         state,
         standing: Mutex::default(),
         timer: Condvar::new(),
         host: OnceLock::new(),
-        voice,
+        own,
         reporter: Reporter::start(&home),
         nudge,
         home,
-        name,
         extra_args,
     });
 
@@ -123,45 +175,70 @@ pub fn run(home: Home, name: ServerName, extra_args: Vec<OsString>) -> Result<()
     let host = driver.host.get_or_init(|| {
         Outlet::new(output, move || {
             let _ = flushed.send(());
-            leaving.handle(Event::HostLeft, Direct::Neither);
+            leaving.handle(None, Event::HostLeft, Direct::Neither);
         })
     });
     driver.spawn(move |driver| {
         runtime.block_on(follower.run(|update| match update {
-            Update::Standing(standing) => driver.judge(Some(standing), Event::Policy),
-            Update::Refreshed(standing) => driver.judge(Some(standing), Event::Refreshed),
-            Update::Synced => driver.spawn(|driver| {
-                upkeep::tend(&driver.home, std::slice::from_ref(&driver.name));
-            }),
-            Update::Warning(warning) => driver.voice.log(warning),
+            Update::Standing(standing) => driver.judge(Some(standing), false),
+            Update::Refreshed(standing) => driver.judge(Some(standing), true),
+            Update::Synced => driver.spawn(|driver| driver.tend()),
+            Update::Warning(warning) => driver.own.voice.log(warning),
         }));
     });
     driver.spawn(move |driver| {
         driver.read(input, None);
-        driver.handle(Event::HostLeft, Direct::Neither);
+        driver.handle(None, Event::HostLeft, Direct::Neither);
     });
     driver.keep_time();
 
     host.close();
     let _ = wait_for_flush.recv_timeout(Duration::from_secs(1));
-    driver.voice.close();
+    driver.posts().iter().for_each(|post| post.voice.close());
     driver.reporter.close();
     Ok(())
 }
 
 impl Driver {
-    fn handle(self: &Arc<Self>, event: Event<'_>, direct: Direct) {
+    /// `about` is the server whose event it is, if it is one's.
+    fn handle(self: &Arc<Self>, about: Option<&ServerName>, event: Event<'_>, direct: Direct) {
+        self.decide(direct, |machine, now| match machine {
+            Machine::Shim(shim) => shim.handle(event, now),
+            Machine::Router(router) => router.handle(about, event, now),
+        });
+    }
+
+    fn decide<'a>(
+        self: &Arc<Self>,
+        direct: Direct,
+        decision: impl FnOnce(&mut Machine, Now) -> Actions<'a>,
+    ) {
         let mut state = self.lock();
-        let mut turn = None;
-        for action in state.shim.handle(event, clock::now()) {
-            turn = self.perform(action, &mut state, direct).or(turn);
+        // One turn at most, though a batch may be for several servers.
+        let (mut turn, mut subject) = (None, None);
+        for action in decision(&mut state.machine, clock::now()) {
+            let direct = if turn.is_none() {
+                direct
+            } else {
+                Direct::Neither
+            };
+            match action {
+                Action::For(name) => subject = name,
+                action => {
+                    let name = subject.as_ref().unwrap_or(&self.own.name);
+                    turn = self.perform(action, name, &mut state, direct).or(turn);
+                }
+            }
         }
-        if let Some(info) = state.shim.server_info().filter(|info| *info != state.info) {
-            let info = info.to_owned();
+        let (deadline, info) = match &state.machine {
+            Machine::Shim(shim) => (shim.deadline(), shim.server_info()),
+            Machine::Router(router) => (router.deadline(), None),
+        };
+        if let Some(info) = info.filter(|info| *info != state.info).map(str::to_owned) {
             state.info.clone_from(&info);
-            self.spawn(move |driver| titles::save(&driver.home, &driver.name, &info));
+            self.spawn(move |driver| titles::save(&driver.home, &driver.own.name, &info));
         }
-        if state.finished || state.shim.deadline() < state.alarm {
+        if state.finished || deadline < state.alarm {
             state.alarm = 0;
             self.timer.notify_one();
         }
@@ -169,150 +246,66 @@ impl Driver {
         turn.into_iter().for_each(Turn::write);
     }
 
-    /// Tells the shim what `news` grants, or else what the last standing does now.
-    fn judge(
-        self: &Arc<Self>,
-        news: Option<&Standing>,
-        event: fn(Result<Grant>) -> Event<'static>,
-    ) {
+    /// Tells the machine what `news` grants, or else what the last standing does now.
+    fn judge(self: &Arc<Self>, news: Option<&Standing>, is_refresh: bool) {
         let mut last = self.standing.lock().unwrap_or_else(PoisonError::into_inner);
         *last = news.cloned().or(last.take());
         if let Some(standing) = &*last {
-            let verdict = standing.grant(&self.name, clock::now().wall);
-            self.handle(event(verdict), Direct::Neither);
+            self.decide(Direct::Neither, |machine, now| match machine {
+                Machine::Shim(shim) => {
+                    let verdict = standing.grant(&self.own.name, now.wall);
+                    shim.handle(Event::policy(verdict, is_refresh), now)
+                }
+                Machine::Router(router) => router.follow(standing, is_refresh, now),
+            });
             self.reporter.follow(standing);
         }
     }
 
-    /// An install shows what a server with no lock depends on, so the grant is judged again first.
-    fn prepared(self: &Arc<Self>, job: Job, outcome: Result<Program, Setback>) {
-        self.judge(None, Event::Policy);
-        self.handle(Event::Prepared(job, outcome), Direct::Neither);
+    /// Keeps the store in step with the policy, but for the servers that this process looks after.
+    fn tend(&self) {
+        let own = Vec::from_iter(self.posts().iter().map(|post| post.name.clone()));
+        upkeep::tend(&self.home, &own);
     }
 
-    /// The sync that brought a block could not remove an install that was still in use.
-    fn release(&self, program: Program) {
-        let contents = program.contents.clone();
-        drop(program);
-        let last = self.standing.lock().unwrap_or_else(PoisonError::into_inner);
-        let policy = last.as_ref().and_then(|standing| standing.policy.clone());
-        drop(last);
-        let is_blocked = |policy: Arc<VerifiedPolicy>| {
-            let entry = policy.server_at(&self.name, clock::now().wall / SECOND);
-            matches!(entry, Err(Denial::Blocked(_))) || policy.blocks().find_in(&contents).is_some()
-        };
-        if policy.is_some_and(is_blocked) {
-            upkeep::tend(&self.home, std::slice::from_ref(&self.name));
-        }
+    fn posts(&self) -> Vec<Arc<Post>> {
+        Vec::from_iter(self.lock().seats.values().map(|seat| seat.post.clone()))
     }
 
-    /// Runs under the lock, so that starts, stops and messages keep the shim's order. Nothing here
-    /// waits for a peer.
+    /// Runs under the lock, so that starts, stops and messages keep the machine's order. Nothing
+    /// here waits for a peer.
     fn perform<'a>(
         self: &Arc<Self>,
         action: Action<'a>,
+        name: &ServerName,
         state: &mut State,
         direct: Direct,
     ) -> Option<Turn<'a>> {
-        match (action, &state.server) {
-            (Action::ToHost(line), _) => {
-                return self.host.get()?.send(line, direct == Direct::ToHost);
-            }
-            (Action::ToServer(_), Some((input, stopper))) if input.backlog() > SERVER_BACKLOG => {
-                self.voice
-                    .log("the server is not reading its input; stopping it");
-                stopper.stop();
-            }
-            (Action::ToServer(line), Some((input, _))) => {
-                return input.send(line, direct == Direct::ToServer);
-            }
-            (Action::CloseInput, Some((input, _))) => input.close(),
-            (Action::Stop, Some((input, stopper))) => {
-                stopper.stop();
-                input.abandon();
-            }
-            (Action::ToServer(_) | Action::CloseInput | Action::Stop, None) => {}
-            (Action::Prepare(job, spec), _) => state.preparation = Some(self.prepare(job, spec)),
-            (Action::AbandonPreparation, _) => state.preparation = None,
-            (Action::Start(job, program), _) => state.server = self.start(job, program),
-            (Action::Refresh, _) => self.nudge.woke(),
-            (Action::Log(text), _) => self.voice.log(&text),
-            (Action::Report(text), _) => self.voice.report(text),
-            (Action::Record(fact), _) => {
-                match &*fact {
-                    Fact::Launch { run, .. } => self.voice.running(Some(run.clone())),
-                    Fact::Stop { .. } => self.voice.running(None),
-                    _ => {}
+        match action {
+            Action::ToHost(line) => return self.host.get()?.send(line, direct == Direct::ToHost),
+            Action::Refresh => self.nudge.woke(),
+            Action::Errand(errand) => self.spawn(move |driver| driver.run_errand(*errand)),
+            Action::Exit => state.finished = true,
+            action => {
+                if !state.seats.contains_key(name) {
+                    let post = Post::new(&self.home, name.clone(), self.own.is_quiet);
+                    state.seats.insert(name.clone(), Seat::new(post));
                 }
-                self.reporter.record(*fact, clock::now().wall);
+                return self.perform_at(state.seats.get_mut(name)?, action, direct);
             }
-            (Action::Exit, _) => state.finished = true,
         }
         None
     }
 
-    fn prepare(self: &Arc<Self>, job: Job, spec: Arc<Spec>) -> Abandon {
-        let (abandon, watch) = Abandon::new();
-        self.spawn(move |driver| {
-            let Self {
-                home,
-                extra_args,
-                voice,
-                ..
-            } = &**driver;
-            let progress = |text| voice.report(text);
-            let prepare = || launch::prepare(home, &spec, extra_args, &watch, &progress);
-            let outcome = prepare();
-            let is_on_hand = || upkeep::is_on_hand(home, &spec.launch);
-            let mut is_lacking = outcome.is_err() && !is_on_hand();
-            driver.prepared(job, outcome);
-            // Another process may manage what this one could not, as with a terminal's PATH and credentials.
-            while is_lacking && watch.rest(STORE_GLANCE).is_ok() {
-                if is_on_hand() {
-                    is_lacking = false;
-                    driver.prepared(job, prepare());
-                }
-            }
-        });
-        abandon
-    }
-
-    fn start(self: &Arc<Self>, job: Job, program: Program) -> Option<(Arc<Outlet>, Stopper)> {
-        let tree = match program.spawn() {
-            Ok(tree) => tree,
-            Err(error) => {
-                self.spawn(move |driver| {
-                    driver.handle(Event::Exited(job, error.message), Direct::Neither)
-                });
-                return None;
-            }
-        };
-        self.voice
-            .report(format!("running {} as process {}", program.label, tree.id));
-        let (input, stopper) = (Outlet::new(tree.input, || ()), tree.stopper);
-        let server = (input.clone(), stopper.clone());
-        let (output, waiter) = (tree.output, tree.waiter);
-        self.spawn(move |driver| {
-            driver.read(output, Some(job));
-            // A server that closes its output can serve nobody.
-            stopper.stop();
-            input.abandon();
-            let how = waiter
-                .wait()
-                .map_or_else(|error| error.to_string(), |exit| exit.to_string());
-            driver.release(program);
-            driver.handle(Event::Exited(job, how), Direct::Neither);
-        });
-        Some(server)
-    }
-
-    /// Reads the host, or the server of `job`, to the end.
-    fn read(self: &Arc<Self>, input: impl Read, job: Option<Job>) {
+    /// Reads the host, or the server of that job, to the end.
+    fn read(self: &Arc<Self>, input: impl Read, server: Option<(&ServerName, Job)>) {
         let mut frames = Frames::new(input, limits::MESSAGE_BYTES);
         while let Ok(Some(frame)) = frames.next() {
-            match job {
-                Some(job) => self.handle(Event::Server(job, frame), Direct::ToHost),
-                None => self.handle(Event::Host(frame), Direct::ToServer),
+            match server {
+                Some((name, job)) => {
+                    self.handle(Some(name), Event::Server(job, frame), Direct::ToHost)
+                }
+                None => self.handle(None, Event::Host(frame), Direct::ToServer),
             }
             self.host.wait().wait_for_backlog_under(HOST_BACKLOG);
         }
@@ -324,11 +317,14 @@ impl Driver {
             if state.finished {
                 return;
             }
-            state.alarm = state.shim.deadline();
+            state.alarm = match &state.machine {
+                Machine::Shim(shim) => shim.deadline(),
+                Machine::Router(router) => router.deadline(),
+            };
             match state.alarm.saturating_sub(clock::now().steady) {
                 0 => {
                     drop(state);
-                    self.handle(Event::Tick, Direct::Neither);
+                    self.handle(None, Event::Tick, Direct::Neither);
                 }
                 wait => drop(self.timer.wait_timeout(state, Duration::from_millis(wait))),
             }
@@ -363,5 +359,15 @@ impl Sink for pipe::Writer {
 
     fn write_all(&self, bytes: &[u8]) -> io::Result<()> {
         Self::write_all(self, bytes)
+    }
+}
+
+impl Sink for PipeWriter {
+    fn write_directly(&self, bytes: &[u8]) -> io::Result<usize> {
+        Sink::write_all(self, bytes).map(|()| bytes.len())
+    }
+
+    fn write_all(&self, bytes: &[u8]) -> io::Result<()> {
+        Write::write_all(&mut &*self, bytes)
     }
 }

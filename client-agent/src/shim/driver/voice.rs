@@ -85,6 +85,11 @@ impl Voice {
 
     pub fn report(&self, state: String) {
         self.log(&state);
+        self.note(state);
+    }
+
+    /// For `roster status` alone.
+    pub fn note(&self, state: String) {
         let _ = self.states.send(Entry::Text(state));
     }
 

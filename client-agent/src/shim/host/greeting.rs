@@ -9,6 +9,8 @@ use crate::{
     },
 };
 
+pub const CHANGEABLE: &str = r#"{"listChanged":true}"#;
+
 /// What the shim says of itself, on the server's behalf.
 pub struct Greeting<'a> {
     pub gate: &'a Gate,
@@ -20,44 +22,21 @@ pub struct Greeting<'a> {
 
 impl Greeting<'_> {
     pub fn result(&self, revision: Revision) -> Object<'static> {
-        let info = self
-            .server
-            .and_then(|server| server.info.clone())
-            .unwrap_or_else(|| OWN_INFO.to_owned());
-        let mut result = if revision.is_stateless() {
-            Object::default()
-                .with(
-                    "supportedVersions",
-                    quote(&Revision::ALL.map(Revision::name)),
-                )
-                .with(
-                    "_meta",
-                    Object::default().with(meta::SERVER_INFO, info).to_string(),
-                )
-        } else {
-            Object::default()
-                .with("protocolVersion", quote(revision.name()))
-                .with("serverInfo", info)
-        };
-        result.set("capabilities", self.capabilities().to_string());
-        let trouble = self
-            .trouble
-            .as_ref()
-            .map(|trouble| format!("Roster: {trouble}"));
-        if let Some(instructions) = trouble.as_ref().or(self
-            .server
-            .and_then(|server| server.instructions.as_ref())
-            .filter(|text| self.gate.shows_instructions(text)))
-        {
-            result.set("instructions", quote(instructions));
-        }
-        result
+        let info = self.server.and_then(|server| server.info.as_deref());
+        let trouble = (self.trouble.as_ref()).map(|trouble| format!("Roster: {trouble}"));
+        let own = self.server.and_then(|server| server.instructions.as_ref());
+        let own = own.filter(|text| self.gate.shows_instructions(text));
+        greeting(
+            revision,
+            info,
+            &self.capabilities(),
+            trouble.as_ref().or(own),
+        )
     }
 
     /// A handshake cannot be repeated, so every list is declared changeable, and what an unknown
     /// server may turn out to have is declared too.
     fn capabilities(&self) -> Object<'static> {
-        const CHANGEABLE: &str = r#"{"listChanged":true}"#;
         let may_have = |capability: &str| {
             self.server
                 .is_none_or(|server| server.capabilities.has(capability))
@@ -88,4 +67,32 @@ impl Greeting<'_> {
         }
         capabilities
     }
+}
+
+/// `info` is JSON text. Without it, Roster gives its own name.
+pub fn greeting(
+    revision: Revision,
+    info: Option<&str>,
+    capabilities: &Object<'_>,
+    instructions: Option<&String>,
+) -> Object<'static> {
+    let info = info.unwrap_or(OWN_INFO).to_owned();
+    let mut result = if revision.is_stateless() {
+        let details = Object::default().with(meta::SERVER_INFO, info);
+        Object::default()
+            .with(
+                "supportedVersions",
+                quote(&Revision::ALL.map(Revision::name)),
+            )
+            .with("_meta", details.to_string())
+    } else {
+        Object::default()
+            .with("protocolVersion", quote(revision.name()))
+            .with("serverInfo", info)
+    };
+    result.set("capabilities", capabilities.to_string());
+    if let Some(instructions) = instructions {
+        result.set("instructions", quote(instructions));
+    }
+    result
 }

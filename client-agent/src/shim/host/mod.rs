@@ -4,15 +4,17 @@
 mod greeting;
 mod ledger;
 mod notices;
+mod presence;
 mod questions;
 
 use std::{borrow::Cow, sync::Arc};
 
 use serde_json::json;
 
-pub use greeting::Greeting;
+pub use greeting::{CHANGEABLE, Greeting, greeting};
 use ledger::{Batch, Entry, Ledger};
 use notices::Notices;
+pub use presence::Presence;
 use questions::Questions;
 pub use questions::{Asker, essence};
 

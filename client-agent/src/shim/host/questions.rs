@@ -6,7 +6,7 @@
 
 use std::collections::BTreeMap;
 
-use mcp_roster_policy::limits;
+use mcp_roster_policy::{ServerName, limits};
 use serde_json::Value;
 
 use super::{
@@ -30,7 +30,7 @@ const PATIENCE: Millis = 3_600 * SECOND;
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Asker {
     /// A handshake server, under its own id.
-    Server(Id),
+    Server(ServerName, Id),
     /// The gate, before it lets that call through. The value is the call, from [`essence`].
     Consent(Ticket, Value),
     /// A stateless server, under that key of the request's `inputRequests`.
@@ -60,9 +60,13 @@ struct Suspension {
 }
 
 impl Asker {
+    pub fn is_server(&self, name: &ServerName) -> bool {
+        matches!(self, Self::Server(asking, _) if asking == name)
+    }
+
     pub fn ticket(&self) -> Option<Ticket> {
         match self {
-            Self::Server(_) => None,
+            Self::Server(..) => None,
             Self::Consent(ticket, _) | Self::Input(ticket, _) => Some(*ticket),
         }
     }
@@ -149,6 +153,12 @@ impl HostSession {
                 .open
                 .values()
                 .any(|question| question.asker.ticket() == Some(ticket))
+    }
+
+    /// Whether that server waits on the host.
+    pub fn is_asked_by(&self, server: &ServerName) -> bool {
+        let mut open = self.questions.open.values();
+        open.any(|question| question.asker.is_server(server))
     }
 
     /// Takes back the questions of the `chosen` askers. A late reply is then dropped.

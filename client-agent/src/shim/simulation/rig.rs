@@ -399,6 +399,7 @@ impl Rig {
                 Action::Refresh => self.refreshes += 1,
                 Action::Log(text) | Action::Report(text) => self.logs.push(text),
                 Action::Record(fact) => self.facts.push(*fact),
+                Action::For(_) | Action::Errand(_) => unreachable!("only the router has these"),
                 Action::Exit => self.exited = true,
             }
         }

@@ -1,18 +1,24 @@
 //! What of a server's messages reaches the host.
 
-use super::Shim;
+use super::Lane;
 use crate::{
+    error::Error,
     mcp::{Frame, Object, Outcome, Revision, RpcError, code, downgrade_result},
     shim::{
         event::Actions,
-        host::Asker,
+        host::{Asker, HostSession},
         request::{Method, Request, Ticket, Topic},
         server::{FromServer, stray_output},
     },
 };
 
-impl Shim {
-    pub(super) fn on_server<'a>(&mut self, frame: Frame<'a>, out: &mut Actions<'a>) {
+impl Lane {
+    pub(super) fn on_server<'a>(
+        &mut self,
+        host: &mut HostSession,
+        frame: Frame<'a>,
+        out: &mut Actions<'a>,
+    ) {
         let Some(session) = &mut self.session else {
             // No session is open, so it is a banner or a last word.
             if let Frame::Line(line) = frame
@@ -23,15 +29,20 @@ impl Shim {
             return;
         };
         for news in session.receive(frame, out) {
-            self.on_news(news, out);
+            self.on_news(host, news, out);
         }
     }
 
-    pub(super) fn on_news<'a>(&mut self, news: FromServer<'a>, out: &mut Actions<'a>) {
+    pub(super) fn on_news<'a>(
+        &mut self,
+        host: &mut HostSession,
+        news: FromServer<'a>,
+        out: &mut Actions<'a>,
+    ) {
         match news {
             FromServer::Ready => {
                 self.supervisor.opened(out);
-                self.grant_wishes(out);
+                self.grant_wishes(host, out);
                 if let Some(instructions) = self
                     .serving()
                     .and_then(|server| server.instructions.as_ref())
@@ -39,22 +50,29 @@ impl Shim {
                     self.gate.judge_instructions(instructions, out);
                 }
                 // So that drift is reported even if the host never lists or calls a tool.
-                if let Some(session) = self.session.as_mut().filter(|_| self.gate.is_unverified()) {
+                let is_due = self.is_routed || self.gate.is_unverified();
+                if let Some(session) = self.session.as_mut().filter(|_| is_due) {
                     session.check_tools(out);
                 }
 
                 if std::mem::take(&mut self.lists_stale) {
-                    self.announce_lists(out);
+                    self.announce_lists(host, out);
                 }
             }
-            FromServer::Failed(what) => self.supervisor.crashed(&what, self.now.steady, out),
-            FromServer::Answer(ticket, outcome) => self.relay_answer(ticket, outcome, out),
-            FromServer::Unfinished(request, result) => self.gather_input(*request, &result, out),
-            FromServer::Tools(ticket, Ok(tools)) => self.on_tools(ticket, &tools, out),
-            FromServer::Tools(Some(ticket), Err(error)) => {
-                self.host.answer(ticket, Err(error), out)
+            FromServer::Failed(what) => self.supervisor.crashed(&what, self.vigil.now.steady, out),
+            FromServer::Answer(ticket, outcome) => self.relay_answer(host, ticket, outcome, out),
+            FromServer::Unfinished(request, result) => {
+                self.gather_input(host, *request, &result, out)
             }
+            FromServer::Tools(ticket, Ok(tools)) => self.on_tools(host, ticket, &tools, out),
+            FromServer::Tools(Some(ticket), Err(error)) => host.answer(ticket, Err(error), out),
             FromServer::Tools(None, Err(error)) => {
+                let (name, cause) = (self.gate.name(), error.message());
+                let failure = format!("`{name}` did not list its tools: {cause}");
+                (self.listed, self.has_news) = (Some(Err(Error::failure(failure))), true);
+                if !self.gate.is_unverified() {
+                    return;
+                }
                 let why = format!(
                     "the tools of `{}` cannot be checked against the lock, since the server did not list them: {}",
                     self.gate.name(),
@@ -65,7 +83,7 @@ impl Shim {
                     .iter()
                     .filter(|(request, _)| request.method == Method::CallTool)
                 {
-                    self.host.answer(
+                    host.answer(
                         request.ticket,
                         Err(RpcError::new(code::INTERNAL, &why)),
                         out,
@@ -74,48 +92,69 @@ impl Shim {
             }
             FromServer::Ask { id, method, params } => {
                 let asked = self.gate.admit_from_server(&method).and_then(|()| {
-                    self.host
-                        .ask(Asker::Server(id.clone()), &method, params, out)
+                    host.ask(
+                        Asker::Server(self.gate.name().clone(), id.clone()),
+                        &method,
+                        params,
+                        out,
+                    )
                 });
                 if let (Err(refusal), Some(session)) = (asked, &self.session) {
                     session.answer(&id, &Err(refusal), out);
                 }
             }
-            FromServer::Withdrawn(id) => self
-                .host
-                .withdraw(|asker| *asker == Asker::Server(id.clone()), out),
-            FromServer::Notice(method, params) => self.relay_notice(&method, params, out),
+            FromServer::Withdrawn(id) => host.withdraw(
+                |asker| *asker == Asker::Server(self.gate.name().clone(), id.clone()),
+                out,
+            ),
+            FromServer::Notice(method, params) => self.relay_notice(host, &method, params, out),
         }
     }
 
-    fn on_tools(&mut self, ticket: Option<Ticket>, tools: &[String], out: &mut Actions<'_>) {
+    fn on_tools(
+        &mut self,
+        host: &mut HostSession,
+        ticket: Option<Ticket>,
+        tools: &[String],
+        out: &mut Actions<'_>,
+    ) {
         self.gate.observe_tools(Some(tools), out);
+        if self.is_routed {
+            (self.listed, self.has_news) = (Some(Ok(tools.to_vec())), true);
+        }
         let Some((ticket, (_, revision))) =
-            ticket.and_then(|ticket| Some((ticket, self.host.awaiting(ticket)?)))
+            ticket.and_then(|ticket| Some((ticket, host.awaiting(ticket)?)))
         else {
             return;
         };
-        if self.waking_until.is_none() {
+        if !self.vigil.is_waking() {
             let result = Object::default().with("tools", self.gate.filter_tools(tools, revision));
-            self.host.answer(ticket, Ok(result), out);
-        } else if let Some(client) = self.host.client().cloned() {
+            host.answer(ticket, Ok(result), out);
+        } else if let Some(client) = host.client().cloned() {
             // No policy is fit to filter it by yet, so it is asked for again.
             self.hold(
+                host,
                 Request::new(ticket, Method::ListTools, Object::default(), client),
                 out,
             );
         }
     }
 
-    fn relay_answer<'a>(&mut self, ticket: Ticket, outcome: Outcome<'a>, out: &mut Actions<'a>) {
-        let Some((method, host)) = self.host.awaiting(ticket) else {
+    fn relay_answer<'a>(
+        &mut self,
+        host: &mut HostSession,
+        ticket: Ticket,
+        outcome: Outcome<'a>,
+        out: &mut Actions<'a>,
+    ) {
+        let Some((method, revision)) = host.awaiting(ticket) else {
             return;
         };
         let server = self
             .session
             .as_ref()
             .and_then(|session| session.facts())
-            .map_or(host, |facts| facts.revision);
+            .map_or(revision, |facts| facts.revision);
         let outcome = outcome.and_then(|mut result| {
             // The capability may have been taken away while the server worked.
             if let Some((topic, key)) = method.listing()
@@ -123,15 +162,15 @@ impl Shim {
             {
                 return Ok(Object::default().with(key, "[]"));
             }
-            self.check_input_requests(&result, host)?;
+            self.check_input_requests(&result, revision)?;
             // A host that reuses an id could take this for the answer to its `tools/list`.
             result.remove("tools");
-            if server > host {
-                downgrade_result(&mut result, host);
+            if server > revision {
+                downgrade_result(&mut result, revision);
             }
             Ok(result)
         });
-        self.host.answer(ticket, outcome, out);
+        host.answer(ticket, outcome, out);
     }
 
     /// A stateless server asks things of the host inside a result, and the same rules apply there.
@@ -152,9 +191,20 @@ impl Shim {
         self.input_requests(result).map(drop)
     }
 
-    fn relay_notice<'a>(&mut self, method: &str, params: Object<'a>, out: &mut Actions<'a>) {
+    fn relay_notice<'a>(
+        &mut self,
+        host: &mut HostSession,
+        method: &str,
+        params: Object<'a>,
+        out: &mut Actions<'a>,
+    ) {
         if method == Topic::Tools.changed() {
             self.gate.observe_tools(None, out);
+            if let Some(session) = self.session.as_mut().filter(|_| self.is_routed)
+                && session.facts().is_some()
+            {
+                session.check_tools(out);
+            }
         }
         match (
             method,
@@ -162,16 +212,16 @@ impl Shim {
                 .into_iter()
                 .find(|topic| topic.changed() == method),
         ) {
-            (_, Some(topic)) if self.gate.shows(topic) => self.host.list_changed(topic, out),
+            (_, Some(topic)) if self.gate.shows(topic) => self.list_changed(host, topic, out),
             ("notifications/resources/updated", _) if self.gate.shows(Topic::Resources) => {
-                self.host.notify(method, params, out)
+                host.notify(method, params, out)
             }
             (
                 "notifications/progress"
                 | "notifications/message"
                 | "notifications/elicitation/complete",
                 _,
-            ) => self.host.notify(method, params, out),
+            ) => host.notify(method, params, out),
             _ => {}
         }
     }

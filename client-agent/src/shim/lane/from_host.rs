@@ -1,61 +1,59 @@
 //! Where a host's message goes: to the server, into the waiting line, or straight back.
 
-use mcp_roster_policy::{limits, report::CallDecision};
+use mcp_roster_policy::report::CallDecision;
 
-use super::Shim;
+use super::{Demand, Lane};
 use crate::{
     clock::{Millis, SECOND},
     error::Error,
-    mcp::{Frame, Object, RpcError, code},
+    mcp::{Object, RpcError, code},
     shim::{
         event::{Action, Actions},
         gate::{Admitted, Clearance, Permit},
-        host::{FromHost, Greeting},
-        request::{Method, Request, Topic},
+        host::{FromHost, Greeting, HostSession},
+        request::{Method, Request, Topic, has_room},
     },
 };
 
 /// A first install can take minutes, and hosts give up on a handshake after 10 s.
 const GREETING_WAIT: Millis = 7 * SECOND;
-const MOST_HELD: usize = 1_000;
 
-impl Shim {
-    pub(super) fn on_host<'a>(&mut self, frame: Frame<'a>, out: &mut Actions<'a>) {
-        for news in self.host.receive(frame, out) {
-            self.on_host_news(news, out);
-        }
-    }
-
-    pub(super) fn on_host_news<'a>(&mut self, news: FromHost<'a>, out: &mut Actions<'a>) {
+impl Lane {
+    pub fn on_host_news<'a>(
+        &mut self,
+        host: &mut HostSession,
+        news: FromHost<'a>,
+        out: &mut Actions<'a>,
+    ) {
         match news {
             FromHost::Request(request) => {
-                self.supervisor.reconsider(self.now.steady, out);
+                self.supervisor.reconsider(self.vigil.now.steady, out);
                 // A server that asked for roots should have them before it runs a call.
-                self.host.put_questions(self.now, out);
-                if let Some(request) = self.route(request, self.now.steady, out) {
-                    self.hold(request, out);
+                host.put_questions(self.vigil.now, out);
+                if let Some(request) = self.route(host, request, self.vigil.now.steady, out) {
+                    self.hold(host, request, out);
                 }
             }
             FromHost::Cancelled(ticket) => self
                 .session
                 .iter_mut()
                 .for_each(|session| session.cancel(ticket, out)),
-            FromHost::Reply(asker, reply) => self.on_reply(asker, reply, out),
+            FromHost::Reply(asker, reply) => self.on_reply(host, asker, reply, out),
             FromHost::Notice(method, params) => self
                 .session
                 .iter()
                 .for_each(|session| session.notify(method, &params, out)),
-            FromHost::Wished => self.grant_wishes(out),
+            FromHost::Wished => self.grant_wishes(host, out),
         }
     }
 
     /// Offers each waiting request again, in order. It is judged by the policy of now.
-    pub(super) fn release_held(&mut self, out: &mut Actions<'_>) {
+    pub(super) fn release_held(&mut self, host: &mut HostSession, out: &mut Actions<'_>) {
         for _ in 0..self.held.len() {
             let Some((request, since)) = self.held.pop_front() else {
                 break;
             };
-            if let Some(request) = self.route(request, since, out) {
+            if let Some(request) = self.route(host, request, since, out) {
                 self.held.push_back((request.into_owned(), since));
             }
         }
@@ -71,33 +69,40 @@ impl Shim {
     /// Gives the request back if it must wait.
     fn route<'a>(
         &mut self,
+        host: &mut HostSession,
         request: Request<'a>,
         since: Millis,
         out: &mut Actions<'a>,
     ) -> Option<Request<'a>> {
         // It may have been cancelled or refused while it waited.
-        self.host.awaiting(request.ticket)?;
-        let impatient = request.method == Method::Hello && self.now.steady >= since + GREETING_WAIT;
+        host.awaiting(request.ticket)?;
+        let impatient =
+            request.method == Method::Hello && self.vigil.now.steady >= since + GREETING_WAIT;
         if impatient && self.serving().is_none() {
-            self.answer_alone(&request, None, out);
+            self.answer_alone(host, &request, None, out);
             return None;
         }
-        if !impatient && (!self.gate.is_decided() || self.waking_until.is_some()) {
+        if !impatient && (!self.gate.is_decided() || self.vigil.is_waking()) {
             return Some(request);
         }
-        match self.gate.admit(request) {
+        let admitted = self.gate.admit(request);
+        if admitted.is_ok() {
+            self.rouse(Demand::Calls, out);
+        }
+        match admitted {
             Err(stopped) => {
                 out.extend(self.gate.record(&stopped.request, CallDecision::Denied));
                 self.answer_alone(
+                    host,
                     &stopped.request,
                     Some((code::INVALID_PARAMS, stopped.refusal)),
                     out,
                 )
             }
-            Ok(admitted) if self.host.is_asking(admitted.request().ticket) => {
+            Ok(admitted) if host.is_asking(admitted.request().ticket) => {
                 return Some(admitted.into_request());
             }
-            Ok(admitted) if self.serving().is_some() => return self.clear(admitted, out),
+            Ok(admitted) if self.serving().is_some() => return self.clear(host, admitted, out),
             Ok(admitted) => match self.supervisor.failure() {
                 Some(failure) => {
                     out.extend(
@@ -105,6 +110,7 @@ impl Shim {
                             .record(admitted.request(), CallDecision::Unavailable),
                     );
                     self.answer_alone(
+                        host,
                         admitted.request(),
                         Some((code::INTERNAL, failure.clone())),
                         out,
@@ -116,23 +122,30 @@ impl Shim {
         None
     }
 
-    fn clear<'a>(&mut self, admitted: Admitted<'a>, out: &mut Actions<'a>) -> Option<Request<'a>> {
+    fn clear<'a>(
+        &mut self,
+        host: &mut HostSession,
+        admitted: Admitted<'a>,
+        out: &mut Actions<'a>,
+    ) -> Option<Request<'a>> {
         match self.gate.clear(admitted, out) {
-            Clearance::Pass(permit) => self.serve(permit, out),
-            Clearance::Ask(request, question) => return self.ask_consent(request, question, out),
+            Clearance::Pass(permit) => self.serve(host, permit, out),
+            Clearance::Ask(request, question) => {
+                return self.ask_consent(host, request, question, out);
+            }
             Clearance::Unverified(request) => {
                 self.session.as_mut()?.check_tools(out);
                 return Some(request);
             }
-            Clearance::Withheld(request, error) => {
-                self.host.answer(request.ticket, Err(error), out)
+            Clearance::Withheld(request, error) => host.answer(request.ticket, Err(error), out),
+            Clearance::Refused(request, refusal) => {
+                self.refuse_call(host, request.ticket, &refusal, out)
             }
-            Clearance::Refused(request, refusal) => self.refuse_call(request.ticket, &refusal, out),
         }
         None
     }
 
-    fn serve<'a>(&mut self, permit: Permit<'a>, out: &mut Actions<'a>) {
+    fn serve<'a>(&mut self, host: &mut HostSession, permit: Permit<'a>, out: &mut Actions<'a>) {
         let request = permit.request();
         // The host began with some other request, and only now says what it can do.
         if request.method == Method::Hello
@@ -141,7 +154,7 @@ impl Shim {
                 .as_ref()
                 .is_some_and(|session| session.underrates(&request.client))
         {
-            self.supervisor.renew(self.now.steady, out);
+            self.supervisor.renew(self.vigil.now.steady, out);
         }
         let lacks = |topic: Topic| {
             self.serving()
@@ -156,9 +169,8 @@ impl Shim {
             .result(request.client.revision)),
             (Method::Subscribe | Method::Unsubscribe, _) => match request.params.text("uri") {
                 Some(uri) => {
-                    self.host
-                        .subscribe(&uri, request.method == Method::Subscribe);
-                    self.grant_wishes(out);
+                    host.subscribe(&uri, request.method == Method::Subscribe);
+                    self.grant_wishes(host, out);
                     Ok(Object::default())
                 }
                 None => Err(RpcError::new(
@@ -188,13 +200,14 @@ impl Shim {
                 return;
             }
         };
-        self.host.answer(request.ticket, outcome, out);
+        host.answer(request.ticket, outcome, out);
     }
 
     /// Answers without a server. Lists are empty and the handshake succeeds, since most hosts drop
     /// a server for good on an error in either.
     fn answer_alone(
         &mut self,
+        host: &mut HostSession,
         request: &Request<'_>,
         trouble: Option<(i64, Error)>,
         out: &mut Actions<'_>,
@@ -217,13 +230,19 @@ impl Shim {
                 .result(request.client.revision))
             }
         };
-        self.host.answer(request.ticket, outcome, out);
+        host.answer(request.ticket, outcome, out);
     }
 
-    pub(super) fn hold(&mut self, request: Request<'_>, out: &mut Actions<'_>) {
-        let bytes: usize = self.held.iter().map(|(held, _)| held.params.size()).sum();
-        if self.held.len() < MOST_HELD && bytes <= limits::MESSAGE_BYTES {
-            return self.held.push_back((request.into_owned(), self.now.steady));
+    pub(super) fn hold(
+        &mut self,
+        host: &mut HostSession,
+        request: Request<'_>,
+        out: &mut Actions<'_>,
+    ) {
+        if has_room(&self.held) {
+            return self
+                .held
+                .push_back((request.into_owned(), self.vigil.now.steady));
         }
         let error = RpcError::new(
             code::INTERNAL,
@@ -232,6 +251,6 @@ impl Shim {
                 self.gate.name()
             ),
         );
-        self.host.answer(request.ticket, Err(error), out);
+        host.answer(request.ticket, Err(error), out);
     }
 }

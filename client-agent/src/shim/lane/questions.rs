@@ -2,32 +2,36 @@
 
 use mcp_roster_policy::report::CallDecision;
 
-use super::Shim;
+use super::Lane;
 use crate::{
     error::Error,
-    mcp::{Object, Outcome, RpcError, code, quote},
+    mcp::{Object, Outcome, RpcError, code},
     shim::{
         event::{Action, Actions},
-        host::{Asker, essence},
-        request::{Request, Ticket},
+        host::{Asker, HostSession, essence},
+        request::{Request, Ticket, failed_result},
     },
 };
 
 /// How often a server may ask for more input within one call.
 const MOST_ROUNDS: u8 = 32;
 
-impl Shim {
+impl Lane {
     /// Gives the call back, to wait for the reply.
     pub(super) fn ask_consent<'a>(
         &mut self,
+        host: &mut HostSession,
         request: Request<'a>,
         question: Object<'static>,
         out: &mut Actions<'a>,
     ) -> Option<Request<'a>> {
-        let asker = Asker::Consent(request.ticket, essence(&request.params));
-        match self.host.ask(asker, "elicitation/create", question, out) {
+        let asker = Asker::Consent(
+            request.ticket,
+            essence(request.sent.as_ref().unwrap_or(&request.params)),
+        );
+        match host.ask(asker, "elicitation/create", question, out) {
             Ok(()) => return Some(request),
-            Err(error) => self.host.answer(request.ticket, Err(error), out),
+            Err(error) => host.answer(request.ticket, Err(error), out),
         }
         None
     }
@@ -35,6 +39,7 @@ impl Shim {
     /// A stateless server wants input before it finishes `request`, and the shim is to gather it.
     pub(super) fn gather_input(
         &mut self,
+        host: &mut HostSession,
         mut request: Request<'static>,
         result: &Object<'_>,
         out: &mut Actions<'_>,
@@ -56,13 +61,12 @@ impl Shim {
                 ));
             }
             questions.into_iter().try_for_each(|(key, method, params)| {
-                self.host
-                    .ask(Asker::Input(ticket, key), &method, params, out)
+                host.ask(Asker::Input(ticket, key), &method, params, out)
             })
         });
         match asked {
-            Ok(()) => self.hold(request, out),
-            Err(error) => self.host.answer(ticket, Err(error), out),
+            Ok(()) => self.hold(host, request, out),
+            Err(error) => host.answer(ticket, Err(error), out),
         }
     }
 
@@ -94,14 +98,20 @@ impl Shim {
         admitted.collect()
     }
 
-    pub(super) fn on_reply<'a>(&mut self, asker: Asker, reply: Outcome<'a>, out: &mut Actions<'a>) {
+    pub(super) fn on_reply<'a>(
+        &mut self,
+        host: &mut HostSession,
+        asker: Asker,
+        reply: Outcome<'a>,
+        out: &mut Actions<'a>,
+    ) {
         let held = self
             .held
             .iter_mut()
             .map(|(request, _)| request)
             .find(|request| Some(request.ticket) == asker.ticket());
         match (asker, held, reply) {
-            (Asker::Server(id), _, reply) => self
+            (Asker::Server(_, id), _, reply) => self
                 .session
                 .iter()
                 .for_each(|session| session.answer(&id, &reply, out)),
@@ -120,32 +130,25 @@ impl Shim {
                 ))
                 .hint("do not repeat it unless the user asks for that");
                 out.extend(self.gate.record(request, CallDecision::Declined));
-                self.refuse_call(ticket, &refusal, out);
+                self.refuse_call(host, ticket, &refusal, out);
             }
             (Asker::Input(_, key), Some(request), Ok(reply)) => {
                 request.params.edit("inputResponses", |replies| {
                     replies.set(key, reply.to_string())
                 })
             }
-            (Asker::Input(ticket, _), Some(_), Err(error)) => {
-                self.host.answer(ticket, Err(error), out)
-            }
+            (Asker::Input(ticket, _), Some(_), Err(error)) => host.answer(ticket, Err(error), out),
         }
     }
 
-    /// Answers with a failed result, which a model reads and can act on.
-    pub(super) fn refuse_call(&mut self, ticket: Ticket, refusal: &Error, out: &mut Actions<'_>) {
+    pub(super) fn refuse_call(
+        &mut self,
+        host: &mut HostSession,
+        ticket: Ticket,
+        refusal: &Error,
+        out: &mut Actions<'_>,
+    ) {
         out.push(Action::Log(refusal.message.clone()));
-        let content = format!(
-            r#"[{{"type":"text","text":{}}}]"#,
-            quote(&format!("Roster: {refusal}"))
-        );
-        self.host.answer(
-            ticket,
-            Ok(Object::default()
-                .with("content", content)
-                .with("isError", "true")),
-            out,
-        );
+        host.answer(ticket, Ok(failed_result(refusal)), out);
     }
 }
