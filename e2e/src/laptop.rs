@@ -177,6 +177,12 @@ impl Laptop {
         )
     }
 
+    /// A host of `revision` that has started `roster router FLAGS` and sent nothing yet.
+    pub fn launch_router(&self, flags: &[&str], revision: &'static str) -> Host {
+        let command = self.roster_command(&[&["router"], flags].concat());
+        self.host(Process::spawn(command), revision)
+    }
+
     /// A host that has sent nothing yet to `process`, which speaks MCP.
     pub fn host(&self, process: Process, revision: &'static str) -> Host {
         Host::new(self.clone(), process, revision)

@@ -41,6 +41,11 @@ pub fn fixture(name: &str) -> PathBuf {
         .join(name)
 }
 
+/// The script of the official Inspector.
+pub fn inspector() -> PathBuf {
+    provided("ROSTER_TEST_INSPECTOR").join("node_modules/.bin/mcp-inspector")
+}
+
 pub(crate) fn venv_program(name: &str) -> PathBuf {
     provided("ROSTER_TEST_VENV").join("bin").join(name)
 }

@@ -53,6 +53,8 @@ need npm "install npm"
 [[ -n ${ROSTER_TEST_FAKETIME:-} ]] || provide_faketime
 fetch_npm node-clients e2e/tools
 export ROSTER_TEST_NODE_CLIENTS=$fetched
+fetch_npm inspector e2e/inspector
+export ROSTER_TEST_INSPECTOR=$fetched
 fetch_pypi python-tools e2e/tools/requirements.txt
 export ROSTER_TEST_VENV=$fetched
 export ROSTER_TEST_DOWNLOADS=$cache/downloads

@@ -1,19 +1,16 @@
 //! Decides what becomes of each entry in a host's file.
 
-use std::{
-    collections::{BTreeMap, BTreeSet},
-    env,
-};
+use std::collections::{BTreeMap, BTreeSet};
 
 use mcp_roster_platform::system;
-use mcp_roster_policy::{Server, ServerName, VerifiedPolicy};
+use mcp_roster_policy::{ServerName, VerifiedPolicy};
 use serde_json::{Value, json};
 
 use super::{
     Action, Change, Decision, Edit, Plan, Survey, agent, body,
     document::{Syntax, tree},
     file::Snapshot,
-    fit::{self, Fit},
+    fit,
 };
 use crate::{
     error::Result,

@@ -127,6 +127,12 @@ impl Identity {
     pub fn canonical(&self) -> Option<String> {
         Some(self.kind.canonical(self.identifier.as_deref()?))
     }
+
+    /// If it is the router, the key that managed settings admit it under.
+    pub fn router_key(&self) -> Option<&'static str> {
+        let is_router = self.kind == Kind::Roster && self.identifier.is_none();
+        is_router.then(|| router_key(self.args.iter().any(|it| it == "--discover")))
+    }
 }
 
 impl Kind {
@@ -162,12 +168,6 @@ impl Kind {
             }
             _ => name.to_owned(),
         }
-    }
-
-    /// If it is the router, the key that managed settings admit it under.
-    pub fn router_key(&self) -> Option<&'static str> {
-        let is_router = self.kind == Kind::Roster && self.identifier.is_none();
-        is_router.then(|| router_key(self.args.iter().any(|it| it == "--discover")))
     }
 }
 

@@ -31,6 +31,7 @@ mod profiles;
 mod remote;
 mod review;
 mod rotation;
+mod router;
 mod scanning;
 mod sign_in;
 mod single_sign_on;

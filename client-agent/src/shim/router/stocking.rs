@@ -90,12 +90,12 @@ impl Router {
         else {
             return;
         };
+        let (entry, has_lock) = (shelf.entry, shelf.server.launch.lock.is_some());
+        let is_only_source = matches!(shelf.stock, Stock::Listing | Stock::Lacking(..));
         // An install has shown something blocked, which the policy alone did not.
         if lane.is_refused() {
             self.catalogue.doubt();
         }
-        let (entry, has_lock) = (shelf.entry, shelf.server.launch.lock.is_some());
-        let is_only_source = matches!(shelf.stock, Stock::Listing | Stock::Lacking(..));
         let Some(found) = lane.tools().filter(|found| found.is_ok() || is_only_source) else {
             return;
         };

@@ -1,0 +1,96 @@
+//! Published servers and the official Inspector. `--nocapture` prints the figures.
+
+use std::fs;
+
+use mcp_roster_e2e::{Host, Process, assert_contains, real, tools};
+use serde_json::{Value, json};
+
+use super::{discoverer, locked, router, unlocked};
+
+#[test]
+fn discovery_of_six_real_servers_is_small_and_finds_the_right_tool() {
+    let servers = json!({
+        "files": {"npm": "@modelcontextprotocol/server-filesystem", "version": "2026.8.31", "args": ["${HOME}"]},
+        "memory": {"npm": "@modelcontextprotocol/server-memory", "version": "2026.8.31"},
+        "everything": {"npm": "@modelcontextprotocol/server-everything", "version": "2.4.1"},
+        "browser": {"npm": "@playwright/mcp", "version": "0.0.86"},
+        "git": {"pypi": "mcp-server-git", "version": "2026.10.19"},
+        "time": {"pypi": "mcp-server-time", "version": "2026.10.19"},
+    });
+    let (_org, laptop) = locked(json!({"servers": servers}), &["--fill"]);
+    // It waits for every lock, however slow the machine is.
+    let granted = laptop
+        .roster(&["tools", "grep"])
+        .exits(0)
+        .stdout
+        .lines()
+        .count();
+    assert!(granted >= 60, "{granted}");
+
+    let tokenizer = tiktoken_rs::o200k_base().unwrap();
+    let tokens = |host: &Host| {
+        let listed = host.request("tools/list", json!({})).unwrap();
+        let loaded =
+            listed.to_string() + host.greeting["instructions"].as_str().unwrap_or_default();
+        tokenizer.encode_ordinary(&loaded).len()
+    };
+    let host = discoverer(&laptop);
+    let (whole, small) = (tokens(&router(&laptop)), tokens(&host));
+    println!("{granted} tools: {whole} tokens listed, {small} with --discover (o200k_base)");
+    assert_eq!(host.tools(), ["call", "describe", "search"]);
+    assert!(small < 400, "{small}");
+
+    let tasks = fs::read_to_string(tools::fixture("tasks.tsv")).unwrap();
+    let tasks = Vec::from_iter(tasks.lines().filter_map(|line| line.split_once('\t')));
+    assert_eq!(tasks.len(), 30);
+    let misses = tasks.iter().filter_map(|(task, right)| {
+        let found = host
+            .call("search", json!({"query": task, "limit": 3}))
+            .unwrap();
+        let top = Vec::from_iter(found.lines().filter_map(|line| line.split(':').next()));
+        (!right.split(' ').any(|tool| top.contains(&tool))).then(|| format!("{task}: {top:?}"))
+    });
+    let misses = Vec::from_iter(misses);
+    println!(
+        "{} of 30 in the top three; missed: {misses:#?}",
+        30 - misses.len()
+    );
+    assert!(misses.len() <= 3, "{misses:#?}");
+}
+
+#[test]
+fn the_inspector_lists_and_calls_tools_and_gets_a_prompt_through_the_router() {
+    let triage = json!({"arguments": ["issue"], "prompt": "Triage bug {issue}."});
+    let servers = json!({"everything": real::everything("2.4.1")});
+    let (_org, laptop) = unlocked(json!({"servers": servers, "commands": {"triage": triage}}));
+    laptop
+        .roster(&["tools", "show", "everything/echo"])
+        .exits(0);
+    let inspect = |era: &str, request: &str| -> Value {
+        let mut node = laptop.command("node");
+        node.arg(tools::inspector())
+            .arg("--cli")
+            .arg(tools::roster());
+        node.args(["router", "--protocol-era", era, "--method"])
+            .args(request.split(' '));
+        Process::spawn(node).finish().exits(0).json()
+    };
+    let listed = inspect("legacy", "tools/list");
+    assert_eq!(listed["tools"].as_array().unwrap().len(), 1);
+    assert_eq!(listed["tools"][0]["name"], "everything__echo");
+    for era in ["legacy", "modern"] {
+        let called = inspect(
+            era,
+            "tools/call --tool-name everything__echo --tool-arg message=hi",
+        );
+        assert_contains!(called.to_string(), "Echo: hi");
+    }
+    let prompt = inspect(
+        "modern",
+        "prompts/get --prompt-name triage --prompt-args issue=seven",
+    );
+    assert_eq!(
+        prompt["messages"][0]["content"]["text"],
+        "Triage bug seven."
+    );
+}
