@@ -99,15 +99,16 @@ pub async fn run(arguments: Arguments, console: Console) -> Result<()> {
     Ok(())
 }
 
-/// Enrols a CI job from its variable, unless it has a device that has not ended.
-pub fn from_variable(home: &Home) -> Result<()> {
+/// Enrols a CI job from its variable, unless it has a device that has not ended. True if it did.
+pub fn from_variable(home: &Home) -> Result<bool> {
     let has_ended = || Device::load(home).is_ok_and(|device| device.has_ended(clock::now().wall));
     if let Some(invite) =
         variable(INVITE_VARIABLE).filter(|_| !home.device().exists() || has_ended())
     {
         super::block_on(sync::enroll(home, &parse(&invite)?))?;
+        return Ok(true);
     }
-    Ok(())
+    Ok(false)
 }
 
 /// An invite as an argument gives it, where `-` stands for stdin.

@@ -20,7 +20,7 @@ pub fn commands(cursor: &Cursor<'_>) -> Option<BTreeMap<String, Command>> {
         ));
     }
     all(entries.iter().map(|(name, entry)| {
-        // The router names a server's own prompts `SERVER__PROMPT`.
+        // In the router, `__` follows a server's name.
         let name = match is_name(name) && !name.contains("__") {
             true => Some((*name).to_owned()),
             false => entry.refuse(format_args!(

@@ -13,6 +13,7 @@ use crate::{
     home::Home,
     mcp::{Object, quote},
     shim::naming,
+    sync::Replica,
     text::{self, excerpt, printable},
 };
 
@@ -48,7 +49,10 @@ const USUAL_HITS: u32 = 10;
 pub fn run(command: Command, console: Console) -> Result<()> {
     let home = Home::locate()?;
     let ask = |tool: &str, arguments: String| {
-        super::enroll::from_variable(&home)?;
+        // With no cache to fall back on, a launch's brief sync would not do.
+        if super::enroll::from_variable(&home)? {
+            super::block_on(Replica::load(&home).sync())?;
+        }
         connection::call(&home, tool, arguments, console)
     };
     match command {

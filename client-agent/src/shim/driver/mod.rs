@@ -15,7 +15,7 @@ use std::{
     ffi::OsString,
     io::{self, PipeReader, PipeWriter, Read, Write},
     sync::{Arc, Condvar, Mutex, MutexGuard, OnceLock, PoisonError, mpsc},
-    thread,
+    thread::{self, JoinHandle},
     time::Duration,
 };
 
@@ -31,7 +31,7 @@ pub use voice::{Note, notes};
 use super::{
     event::{Action, Actions, Event, Job},
     machine::Shim,
-    router::{Manner, Router},
+    router::{Errand, Manner, Router},
 };
 use crate::{
     clock::{self, Millis, Now},
@@ -69,6 +69,8 @@ struct State {
     finished: bool,
     /// The `serverInfo` that has been saved.
     info: String,
+    /// Writes that an exit waits for.
+    writers: Vec<JoinHandle<()>>,
 }
 
 enum Machine {
@@ -157,6 +159,7 @@ fn serve(
         alarm: 0,
         finished: false,
         info: String::new(),
+        writers: Vec::new(),
     });
     let driver = Arc::new(Driver {
         state,
@@ -195,6 +198,8 @@ fn serve(
     host.close();
     let _ = wait_for_flush.recv_timeout(Duration::from_secs(1));
     driver.posts().iter().for_each(|post| post.voice.close());
+    let writers = std::mem::take(&mut driver.lock().writers);
+    writers.into_iter().for_each(|writer| drop(writer.join()));
     driver.reporter.close();
     Ok(())
 }
@@ -284,7 +289,12 @@ impl Driver {
         match action {
             Action::ToHost(line) => return self.host.get()?.send(line, direct == Direct::ToHost),
             Action::Refresh => self.nudge.woke(),
-            Action::Errand(errand) => self.spawn(move |driver| driver.run_errand(*errand)),
+            Action::Errand(errand) => {
+                let (writes, driver) = (matches!(*errand, Errand::Remember(..)), self.clone());
+                let worker = thread::spawn(move || driver.run_errand(*errand));
+                state.writers.retain(|writer| !writer.is_finished());
+                state.writers.extend(writes.then_some(worker));
+            }
             Action::Exit => state.finished = true,
             action => {
                 if !state.seats.contains_key(name) {

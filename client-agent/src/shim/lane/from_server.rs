@@ -91,6 +91,7 @@ impl Lane {
                 }
             }
             FromServer::Ask { id, method, params } => {
+                let params = self.attributed(params);
                 let asked = self.gate.admit_from_server(&method).and_then(|()| {
                     host.ask(
                         Asker::Server(self.gate.name().clone(), id.clone()),

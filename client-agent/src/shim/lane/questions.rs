@@ -61,7 +61,12 @@ impl Lane {
                 ));
             }
             questions.into_iter().try_for_each(|(key, method, params)| {
-                host.ask(Asker::Input(ticket, key), &method, params, out)
+                host.ask(
+                    Asker::Input(ticket, key),
+                    &method,
+                    self.attributed(params),
+                    out,
+                )
             })
         });
         match asked {

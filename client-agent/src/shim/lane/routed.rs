@@ -7,7 +7,7 @@ use super::Lane;
 use crate::{
     clock::Now,
     error::Result,
-    mcp::{Object, Revision},
+    mcp::{Object, Revision, quote},
     shim::{
         event::{Action, Actions},
         gate::Surroundings,
@@ -50,6 +50,15 @@ impl Lane {
             let state = "has listed its tools, and starts again on first use";
             out.push(Action::Report(state.to_owned()));
         }
+    }
+
+    /// The host takes every question for the router's own, so the user is told whose it is.
+    pub(super) fn attributed<'a>(&self, mut params: Object<'a>) -> Object<'a> {
+        if let Some(message) = params.text("message").filter(|_| self.is_routed) {
+            let message = format!("The server `{}` asks: {message}", self.gate.name());
+            params.set("message", quote(&message));
+        }
+        params
     }
 
     pub fn is_refused(&self) -> bool {

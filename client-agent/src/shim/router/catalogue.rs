@@ -198,6 +198,11 @@ impl Shelf {
         }
     }
 
+    /// Whether its entry or its server names `tool`.
+    pub fn has(&self, tool: &str) -> bool {
+        self.server.tools.contains_key(tool) || self.tools().is_some_and(|it| it.contains_key(tool))
+    }
+
     pub fn is_pending(&self) -> bool {
         !matches!(self.stock, Stock::Tools(_) | Stock::Lacking(..))
     }

@@ -197,8 +197,9 @@ impl Router {
             out.extend(lack.map(|lack| Action::Log(format!("left out of the list: {lack}"))));
             for (tool, definition) in shelf.tools().iter().flat_map(|tools| tools.iter()) {
                 let name = naming::routed(server, tool);
-                // A tool may be called just what another's name was mended to.
-                if self.resolve(&name).is_ok_and(|(_, meant)| meant == *tool) {
+                // Another tool may be called just what this one's name was mended to.
+                let is_taken = |(_, rest)| rest != tool && shelf.has(rest);
+                if !naming::split(&name).is_some_and(is_taken) {
                     listed.push(renamed(definition, name, host));
                 }
             }

@@ -149,9 +149,11 @@ impl ServerSession {
         let may_sample = permit.may_sample();
         let mut request = permit.into_request();
         // Between two stateless peers a request for input passes straight through, unless the
-        // repeated call would then need the user's consent all over again.
+        // repeated call would then need the user's consent all over again, or the router must say who asks.
         let gathers = self.revision().is_stateless()
-            && (request.consented || !request.client.revision.is_stateless());
+            && (request.consented
+                || request.sent.is_some()
+                || !request.client.revision.is_stateless());
         let copy = (gathers && request.method.takes_input())
             .then(|| Box::new(request.clone().into_owned()));
 

@@ -147,6 +147,35 @@ fn a_tool_that_asks_needs_consent_to_that_very_call_in_both_eras() {
 }
 
 #[test]
+fn a_servers_question_says_whose_it_is_and_gets_its_reply_in_every_pair_of_eras() {
+    let (_org, laptop) = unlocked(pair());
+    for revision in [HANDSHAKE, STATELESS] {
+        let host = laptop.launch_router(&[], revision);
+        let host = host.offering(json!({"elicitation": {}})).greeted();
+        for server in ["old", "new"] {
+            let reply = |question: &Value| {
+                assert_eq!(
+                    question["params"]["message"],
+                    format!("The server `{server}` asks: Sure?")
+                );
+                json!({"action": "accept"})
+            };
+            let mut call =
+                json!({"name": format!("{server}__misbehave"), "arguments": {"how": "elicit"}});
+            if revision == STATELESS {
+                let asked = host.request("tools/call", call.clone()).unwrap();
+                call["requestState"] = asked["requestState"].clone();
+                for (key, question) in asked["inputRequests"].as_object().unwrap() {
+                    call["inputResponses"][key] = reply(question);
+                }
+            }
+            let result = host.answer_while_replying(host.send("tools/call", call), reply);
+            assert_contains!(text(&result.unwrap()), "accept");
+        }
+    }
+}
+
+#[test]
 fn progress_and_cancellation_reach_the_right_party() {
     let (_org, laptop) = locked(pair(), &[]);
     let host = router(&laptop);
