@@ -101,11 +101,38 @@ impl Org {
 
     /// Puts a registry with these arguments at the same address.
     pub fn restart(&mut self, args: &[&str]) {
+        self.restart_with(args, |_| {});
+    }
+
+    /// The same, with its clock so far behind.
+    pub(crate) fn restart_ago(&mut self, ago: Duration, args: &[&str]) {
+        self.restart_with(args, |command| Clock::set_back(command, ago));
+    }
+
+    fn restart_with(&mut self, args: &[&str], adjust: impl FnOnce(&mut Command)) {
         self.registry.handle().kill();
         self.registry.handle().wait_for_exit();
         let (_, address) = self.admin.url.split_once("://").unwrap();
-        self.registry = self.spawn(&[args, &["--listen", address]].concat());
+        let mut command = self.command(&[args, &["--listen", address]].concat());
+        adjust(&mut command);
+        self.registry = Process::spawn(command);
         announced_url(&mut self.registry);
+    }
+
+    /// The same, with its log going to a file, as a service's does. Reading it would take time from a measurement.
+    pub fn restart_logging_to(&mut self, file: &str) {
+        self.restart_with(&["--data-dir", "data"], |command| {
+            let folder = command.get_current_dir().unwrap();
+            let mut shell = tools::isolated(Path::new("/bin/sh"), folder);
+            shell.args(["-c", r#"exec "$@" 2>"$0""#, file]);
+            shell.arg(command.get_program()).args(command.get_args());
+            shell.envs(
+                command
+                    .get_envs()
+                    .filter_map(|(name, value)| Some((name, value?))),
+            );
+            *command = shell;
+        });
     }
 
     /// Another process on the same database, and an admin who talks to it.
@@ -116,12 +143,16 @@ impl Org {
     }
 
     fn spawn(&self, args: &[&str]) -> Process {
+        Process::spawn(self.command(args))
+    }
+
+    fn command(&self, args: &[&str]) -> Command {
         let mut command = server_command(self.folder(), self.database.as_deref());
         self.clock
             .iter()
             .for_each(|clock| clock.drive(&mut command));
         command.args(&self.flags).args(args);
-        Process::spawn(command)
+        command
     }
 
     pub fn front(&self) -> &Front {

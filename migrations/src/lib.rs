@@ -44,6 +44,11 @@ const STEPS: &[(&str, &str, &str)] = &[
         include_str!("../sqlite/0007_reports.sql"),
         include_str!("../postgres/0007_reports.sql"),
     ),
+    (
+        "briefs",
+        include_str!("../sqlite/0008_briefs.sql"),
+        include_str!("../postgres/0008_briefs.sql"),
+    ),
 ];
 
 /// The steps for SQLite.

@@ -1,5 +1,6 @@
 //! What tool definitions take up of a model's context.
 
+use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
 use super::Holding;
@@ -9,7 +10,7 @@ use crate::Lock;
 const SHOWN: [&str; 3] = ["name", "description", "inputSchema"];
 
 /// The tokens of each tool in one lock.
-#[derive(Debug)]
+#[derive(Debug, Serialize, Deserialize)]
 pub struct ToolCosts(Vec<(String, u64)>);
 
 impl ToolCosts {

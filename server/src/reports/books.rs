@@ -16,7 +16,7 @@ pub type LedgerKey = (String, u64, String);
 #[derive(Default)]
 pub struct Books {
     pub accounts: HashMap<String, Account>,
-    pub ledgers: HashMap<LedgerKey, Ledger>,
+    pub ledgers: BTreeMap<LedgerKey, Ledger>,
     /// The body of each pin that ran, by id, with the last day on which it did.
     pub pins: HashMap<String, (u64, String)>,
     /// By day, kind, name and outcome.

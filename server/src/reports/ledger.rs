@@ -41,6 +41,18 @@ pub struct Activity {
 #[derive(Default)]
 pub struct Ledger(BTreeMap<(Kind, String), Vec<Activity>>);
 
+/// A ledger as it is stored.
+pub struct Written {
+    /// All of it as one cell.
+    pub whole: Activity,
+    /// The opening, the pins, and the calls of all tools together, in a cell for each set of pins that ran on a day.
+    pub brief: String,
+    /// The opening, and one cell for each line.
+    pub totals: String,
+    /// A cell for each line and day.
+    pub days: String,
+}
+
 /// One stored line.
 pub struct Line<'a> {
     pub kind: Kind,
@@ -77,8 +89,8 @@ impl Ledger {
         }
     }
 
-    /// All of it as one cell, then its text with a cell for each line, and with one for each day.
-    pub fn written(&self) -> Option<(Activity, String, String)> {
+    /// None if it is empty.
+    pub fn written(&self) -> Option<Written> {
         let (mut whole, mut totals, mut days) = (None::<Activity>, String::new(), String::new());
         let uses = self
             .0
@@ -96,13 +108,36 @@ impl Ledger {
             );
         }
         totals += &"\n".repeat(OPENING - totals.len());
+        let (mut brief, mut pins) = (totals.clone(), Vec::new());
+        // By the places in `pins` of those that ran. Pins come first, so all are known by then.
+        let mut calls: BTreeMap<Kind, BTreeMap<Vec<usize>, Activity>> = BTreeMap::new();
         for (key, cells) in &self.0 {
             let total = cells.iter().copied().reduce(Activity::and)?;
             write_line(&mut totals, key, &[total]);
             write_line(&mut days, key, cells);
             whole = Some(whole.map_or(total, |whole| whole.and(total)));
+            if key.0 == Kind::Pin {
+                write_line(&mut brief, key, &[total]);
+                pins.push(total.days);
+                continue;
+            }
+            let sums = calls.entry(key.0).or_default();
+            for &cell in cells {
+                let ran = (0..pins.len()).filter(|&pin| pins[pin] & cell.days != 0);
+                let sum = sums.entry(ran.collect());
+                sum.and_modify(|sum| *sum = sum.and(cell)).or_insert(cell);
+            }
         }
-        Some((whole?, totals, days))
+        for (kind, sums) in calls {
+            let cells = Vec::from_iter(sums.into_values());
+            write_line(&mut brief, &(kind, String::new()), &cells);
+        }
+        Some(Written {
+            whole: whole?,
+            brief,
+            totals,
+            days,
+        })
     }
 }
 
@@ -230,7 +265,7 @@ mod tests {
         for (at, count) in calls {
             let mut ledger = Ledger::read(block, &days);
             ledger.add((Kind::Used, "a;b,c".to_owned()), at, count);
-            (_, totals, days) = ledger.written().unwrap();
+            Written { totals, days, .. } = ledger.written().unwrap();
         }
         for (from, to) in (0..36).flat_map(|from| (from..36).map(move |to| (from, to))) {
             let (since, at) = (start + from * DAY - 2 * DAY, start + to * DAY - DAY - 1);

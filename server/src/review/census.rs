@@ -47,11 +47,7 @@ impl<'a> Census<'a> {
     }
 
     pub fn holdings(&self, audience: &Audience) -> Holdings<'a> {
-        let fleet = self.fleet;
-        fleet
-            .snapshot
-            .policy
-            .holdings(&fleet.directory, audience, fleet.at)
+        self.fleet.holdings(audience)
     }
 
     /// The places of the machines in these cohorts.

@@ -1,6 +1,10 @@
 //! Which machines are behind, refusing policy, silent or off the pin? Has the last revocation reached everyone?
 
-use std::collections::{BTreeMap, HashMap, HashSet};
+use std::{
+    collections::{BTreeMap, HashMap},
+    rc::Rc,
+    sync::Arc,
+};
 
 use mcp_roster_policy::{ServerName, report::Run, review::Answer};
 use serde_json::json;
@@ -44,7 +48,7 @@ const PROBLEMS: [(Problem, &str, &str); 5] = [
 
 struct Evidence {
     filter: Filter,
-    fleet: Fleet,
+    fleet: Arc<Fleet>,
     heard: HashMap<String, Heard>,
     pins: HashMap<String, Run>,
     seen: Vec<Seen>,
@@ -195,7 +199,7 @@ impl Evidence {
     fn judge<'a>(
         &'a self,
         member: &'a Member,
-        due: &BTreeMap<&ServerName, Run>,
+        due: &BTreeMap<&ServerName, Rc<Run>>,
         sighted: Vec<String>,
     ) -> Option<Row<'a>> {
         let (fleet, heard) = (&self.fleet, self.heard.get(&member.id));
@@ -272,17 +276,24 @@ impl Evidence {
         })
     }
 
-    /// For each audience, the pin that it is granted of each server that runs anywhere.
-    fn due_pins(&self) -> Vec<BTreeMap<&ServerName, Run>> {
-        let running = HashSet::<&ServerName>::from_iter(self.pins.values().map(|run| &run.server));
+    /// For each audience, the pin that it is granted of each server.
+    fn due_pins(&self) -> Vec<BTreeMap<&ServerName, Rc<Run>>> {
+        let mut runs = HashMap::new();
         let due = self.fleet.audiences.iter().map(|audience| {
-            let granted = self
+            let pins = self
                 .fleet
-                .granted(audience, |name| running.contains(name))
-                .into_iter();
-            granted
-                .map(|(name, server)| (name, Run::of(name, &server.launch)))
-                .collect()
+                .holdings(audience)
+                .into_iter()
+                .map(|(name, holding)| {
+                    let launch = &holding.server().launch;
+                    let run = runs.entry((name, launch.version.clone(), launch.lock));
+                    (
+                        name,
+                        run.or_insert_with(|| Rc::new(Run::of(name, launch)))
+                            .clone(),
+                    )
+                });
+            pins.collect()
         });
         due.collect()
     }
@@ -343,7 +354,7 @@ impl Row<'_> {
     }
 }
 
-fn off_pin(run: &Run, due: &BTreeMap<&ServerName, Run>) -> Option<String> {
+fn off_pin(run: &Run, due: &BTreeMap<&ServerName, Rc<Run>>) -> Option<String> {
     let runs = || {
         format!(
             "runs {}",

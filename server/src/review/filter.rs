@@ -1,10 +1,12 @@
 //! What a question is narrowed to: as it was asked, and once it is checked.
 
+use std::sync::Arc;
+
 use mcp_roster_policy::{ProfileName, Span};
 use serde::{Deserialize, Serialize};
 use utoipa::IntoParams;
 
-use super::{Package, Query, Result, ReviewError, Window, budget::Breakdown};
+use super::{Package, Query, Result, ReviewError, Window, budget::Breakdown, fleet::Fleets};
 
 const DEFAULT_LIMIT: usize = 1_000;
 const LONGEST_VALUE: usize = 512;
@@ -86,6 +88,7 @@ pub struct Filter {
     pub kept_since: u64,
     pub offset: usize,
     pub limit: usize,
+    pub(super) fleets: Arc<Fleets>,
 }
 
 impl Key {
@@ -244,6 +247,7 @@ impl Filter {
             kept_since: now.saturating_sub(retention.seconds()),
             offset,
             limit: wish.limit.unwrap_or(DEFAULT_LIMIT),
+            fleets: Arc::default(),
         })
     }
 }

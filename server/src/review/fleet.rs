@@ -2,10 +2,11 @@
 
 use std::{
     collections::{BTreeMap, HashMap},
-    sync::Arc,
+    sync::{Arc, Mutex, PoisonError},
 };
 
-use mcp_roster_policy::{Audience, Directory, Server, ServerName, Subject};
+use mcp_roster_policy::{Audience, Directory, Server, ServerName, Subject, analysis::Holdings};
+use tokio::sync::OnceCell;
 
 use super::{Filter, Result, ReviewError, Reviewer};
 use crate::{
@@ -44,14 +45,31 @@ pub struct Member {
     pub is_present: bool,
 }
 
+/// The fleets that have been read for one request, by `since`. Its questions are about the same devices and moment.
+#[derive(Default)]
+pub struct Fleets(Mutex<HashMap<u64, Arc<OnceCell<Arc<Fleet>>>>>);
+
 impl Reviewer {
     /// The fleet at `filter.at`.
-    pub async fn fleet(&self, filter: &Filter) -> Result<Fleet> {
+    pub async fn fleet(&self, filter: &Filter) -> Result<Arc<Fleet>> {
         self.fleet_since(filter, filter.at).await
     }
 
     /// The same, with the devices that the filter admitted at any time from `since` on.
-    pub async fn fleet_since(&self, filter: &Filter, since: u64) -> Result<Fleet> {
+    pub async fn fleet_since(&self, filter: &Filter, since: u64) -> Result<Arc<Fleet>> {
+        let place = {
+            let mut fleets = filter
+                .fleets
+                .0
+                .lock()
+                .unwrap_or_else(PoisonError::into_inner);
+            fleets.entry(since).or_default().clone()
+        };
+        let read = || self.read_fleet(filter, since);
+        place.get_or_try_init(read).await.cloned()
+    }
+
+    async fn read_fleet(&self, filter: &Filter, since: u64) -> Result<Arc<Fleet>> {
         let snapshot = self.snapshot(filter).await?;
         if let Some(name) = &filter.profile
             && !snapshot
@@ -64,21 +82,26 @@ impl Reviewer {
             let fault = format!("revision {revision} has no profile `{name}`");
             return Err(ReviewError::Malformed(fault));
         }
-        let locks = match snapshot.overrides.blocks.is_empty() {
-            true => HashMap::new(),
-            false => {
-                self.contents(snapshot.policy.named_locks().collect())
-                    .await?
+        let locks = async {
+            match snapshot.overrides.blocks.is_empty() {
+                true => Ok(HashMap::new()),
+                false => self.contents(snapshot.policy.named_locks().collect()).await,
             }
         };
-        let tenures = self.store.tenures(since.min(filter.at), filter.at).await?;
-        let filter = filter.clone();
+        let (locks, tenures) =
+            tokio::join!(locks, self.store.tenures(since.min(filter.at), filter.at));
+        let (locks, tenures, filter) = (locks?, tenures?, filter.clone());
         let fleet = blocking(move || {
             let contents = |digest| locks.get(&digest).map(Arc::as_ref);
             let directory = Directory::new(&snapshot.policy, &snapshot.overrides, contents);
-            Fleet::new(snapshot, directory, tenures, &filter)
+            Ok(Arc::new(Fleet::new(
+                snapshot,
+                directory,
+                tenures.all()?,
+                &filter,
+            )))
         });
-        Ok(fleet.await)
+        fleet.await
     }
 
     /// The revision in force at `filter.at`.
@@ -110,6 +133,12 @@ impl Fleet {
         self.places.get(id).copied()
     }
 
+    /// The servers that `audience` was granted.
+    pub fn holdings(&self, audience: &Audience) -> Holdings<'_> {
+        let policy = &self.snapshot.policy;
+        policy.holdings(&self.directory, audience, self.at)
+    }
+
     /// The wanted servers that `audience` was granted, each at its pin, with its other tools denied.
     pub fn granted(
         &self,
@@ -135,37 +164,36 @@ impl Fleet {
     fn new(
         snapshot: Arc<Snapshot>,
         directory: Directory,
-        tenures: Vec<Tenure>,
+        tenures: Vec<Tenure<'_>>,
         filter: &Filter,
     ) -> Self {
-        let mut parsed: HashMap<String, Arc<[String]>> = HashMap::new();
+        let mut parsed: HashMap<&str, Arc<[String]>> = HashMap::new();
         let mut audiences: HashMap<Audience, usize> = HashMap::new();
-        let mut people: HashMap<String, usize> = HashMap::new();
-        let mut members: HashMap<String, Member> = HashMap::with_capacity(tenures.len());
+        let mut people: HashMap<String, usize> = HashMap::with_capacity(tenures.len());
+        let mut places: HashMap<String, usize> = HashMap::with_capacity(tenures.len());
+        let mut members: Vec<Member> = Vec::with_capacity(tenures.len());
         for tenure in tenures {
-            let groups = parsed.entry(tenure.groups.clone());
+            let groups = parsed.entry(tenure.groups);
             let groups =
                 groups.or_insert_with_key(|json| serde_json::from_str(json).unwrap_or_default());
             let mut subject = Subject::default();
-            (subject.device, subject.user) = (Some(tenure.device.clone()), tenure.user.clone());
+            subject.device = Some(tenure.device.to_owned());
+            subject.user = tenure.user.map(str::to_owned);
             (subject.groups, subject.revoked) = (groups.to_vec(), tenure.revoked);
             let audience = directory.audience(&subject, filter.at);
             let is_admitted = admits(filter, &tenure, groups, &audience);
-            if !is_admitted && !members.contains_key(&tenure.device) {
+            let earlier = places.get(tenure.device).copied();
+            if !is_admitted && earlier.is_none() {
                 continue;
             }
-            let person = tenure
-                .user
-                .as_ref()
-                .unwrap_or(&tenure.device)
-                .to_lowercase();
+            let person = tenure.user.unwrap_or(tenure.device).to_lowercase();
             let (next_audience, next_person) = (audiences.len(), people.len());
-            let claimed = tenure.local_user.map(|name| format!("{name} (unverified)"));
+            let claimed = || Some(format!("{} (unverified)", tenure.local_user?));
             let member = Member {
-                id: tenure.device.clone(),
+                id: tenure.device.to_owned(),
                 generation: tenure.generation,
-                user: tenure.user.or(claimed),
-                hostname: tenure.hostname,
+                user: subject.user.or_else(claimed),
+                hostname: tenure.hostname.map(str::to_owned),
                 groups: groups.clone(),
                 revoked: tenure.revoked,
                 changed_at: tenure.began_at,
@@ -173,19 +201,27 @@ impl Fleet {
                 person: *people.entry(person).or_insert(next_person),
                 is_present: is_admitted && tenure.ended_at.is_none_or(|end| end > filter.at),
             };
-            members.insert(tenure.device, member);
+            match earlier {
+                Some(place) => members[place] = member,
+                None => {
+                    places.insert(member.id.clone(), members.len());
+                    members.push(member);
+                }
+            }
         }
-        let mut members = Vec::from_iter(members.into_values());
         members.sort_unstable_by(|a, b| {
             (&a.user, &a.hostname, &a.id).cmp(&(&b.user, &b.hostname, &b.id))
         });
+        for (place, member) in members.iter().enumerate() {
+            *places.get_mut(&member.id).expect("each has a place") = place;
+        }
         let mut audiences = Vec::from_iter(audiences);
         audiences.sort_unstable_by_key(|(_, place)| *place);
         Self {
             at: filter.at,
             snapshot,
             directory,
-            places: members.iter().map(|it| it.id.clone()).zip(0..).collect(),
+            places,
             members,
             audiences: audiences
                 .into_iter()
@@ -195,19 +231,17 @@ impl Fleet {
     }
 }
 
-fn admits(filter: &Filter, tenure: &Tenure, groups: &[String], audience: &Audience) -> bool {
-    fn among<'a>(wanted: &Option<String>, names: impl IntoIterator<Item = &'a String>) -> bool {
+fn admits(filter: &Filter, tenure: &Tenure<'_>, groups: &[String], audience: &Audience) -> bool {
+    fn among<'a>(wanted: &Option<String>, names: impl IntoIterator<Item = &'a str>) -> bool {
         let mut names = names.into_iter();
         let wanted = wanted.as_deref().map(str::to_lowercase);
         wanted.is_none_or(|wanted| names.any(|name| name.to_lowercase() == wanted))
     }
-    among(
-        &filter.user,
-        tenure.user.as_ref().or(tenure.local_user.as_ref()),
-    ) && among(&filter.group, groups)
+    among(&filter.user, tenure.user.or(tenure.local_user))
+        && among(&filter.group, groups.iter().map(String::as_str))
         && among(
             &filter.device,
-            tenure.hostname.iter().chain([&tenure.device]),
+            tenure.hostname.into_iter().chain([tenure.device]),
         )
         && (filter.profile.as_ref()).is_none_or(|name| audience.profiles().contains(name))
 }

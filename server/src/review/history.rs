@@ -40,7 +40,7 @@ pub const QUERY: Query = Query {
 struct Sources {
     snapshot: Arc<Snapshot>,
     /// Only if the filter leaves some devices out.
-    fleet: Option<Fleet>,
+    fleet: Option<Arc<Fleet>>,
     /// Oldest first.
     revisions: Vec<(RevisionRecord, Revised)>,
     origins: HashMap<u64, Origin>,

@@ -40,7 +40,7 @@ type Moves = HashMap<(Audience, Audience), Vec<usize>>;
 
 /// Both sides of a change.
 struct Study {
-    fleet: Fleet,
+    fleet: Arc<Fleet>,
     after: Arc<Snapshot>,
     directory: Directory,
     moves: Moves,
@@ -85,7 +85,7 @@ impl Reviewer {
 
 impl Study {
     fn new(
-        fleet: Fleet,
+        fleet: Arc<Fleet>,
         prospect: Prospect,
         mut contents: HashMap<Digest, Arc<Contents>>,
         filter: &Filter,

@@ -33,6 +33,7 @@ use futures_util::future::BoxFuture;
 use mcp_roster_policy::{Contents, Digest, Span, review::Answer};
 
 pub use filter::{Filter, Key, Wish};
+use fleet::Fleets;
 pub use fleet::{Fleet, Member};
 pub use impact::Prospect;
 pub use moment::{DAY, Window};
@@ -78,7 +79,7 @@ pub struct Reviewer {
     pub retention: Span,
     /// What the locks hold that the policy in force no longer names.
     past_locks: Mutex<HashMap<Digest, Arc<Contents>>>,
-    token_counts: tokens::TokenCounts,
+    token_counts: Arc<tokens::TokenCounts>,
 }
 
 /// Why a question got no answer.
@@ -96,17 +97,23 @@ pub type Result<T> = std::result::Result<T, ReviewError>;
 impl Reviewer {
     pub fn new(store: Store, distributor: Arc<Distributor>, retention: Span) -> Self {
         Self {
+            token_counts: tokens::TokenCounts::start(store.clone(), distributor.clone()),
             store,
             distributor,
             retention,
             past_locks: Mutex::default(),
-            token_counts: tokens::TokenCounts::default(),
         }
     }
 
     /// The page of `query`'s answer that `wish` asks for.
     pub async fn ask(&self, query: &Query, wish: Wish) -> Result<Answer> {
-        let filter = Filter::new(query, wish, clock::now(), self.retention)?;
+        self.ask_among(query, wish, Arc::default()).await
+    }
+
+    /// The same, as one of several questions about the same devices and moment.
+    async fn ask_among(&self, query: &Query, wish: Wish, fleets: Arc<Fleets>) -> Result<Answer> {
+        let mut filter = Filter::new(query, wish, clock::now(), self.retention)?;
+        filter.fleets = fleets;
         let mut answer = (query.answer)(self, filter).await?;
         query.name.clone_into(&mut answer.query);
         Ok(answer)

@@ -1,6 +1,6 @@
 //! Which unapproved servers are configured or running, where, and since when?
 
-use std::collections::HashSet;
+use std::{collections::HashSet, sync::Arc};
 
 use mcp_roster_policy::{report::Sighting, review::Answer};
 use serde_json::json;
@@ -47,7 +47,7 @@ pub async fn read(
     reviewer: &Reviewer,
     filter: &Filter,
     verdicts: &'static [&'static str],
-) -> Result<(Fleet, Vec<Seen>)> {
+) -> Result<(Arc<Fleet>, Vec<Seen>)> {
     let fleet = reviewer.fleet_since(filter, filter.since.unwrap_or(filter.at));
     let (fleet, seen) = tokio::join!(fleet, reviewer.store.seen(window(filter), verdicts));
     Ok((fleet?, seen?))

@@ -44,15 +44,24 @@ impl Table {
         items: &[T],
         cells: impl Fn(&T) -> [Value; WIDTH],
     ) -> Self {
-        let names = || columns.iter().map(|column| column.name.clone());
         let page = items.iter().skip(filter.offset).take(filter.limit);
+        Self::of_page(filter, revision, columns, items.len(), page.map(cells))
+    }
+
+    /// The same, given only how many rows there are, and those of the page.
+    pub fn of_page<const WIDTH: usize>(
+        filter: &Filter,
+        revision: u64,
+        columns: [Column; WIDTH],
+        rows: usize,
+        page: impl Iterator<Item = [Value; WIDTH]>,
+    ) -> Self {
+        let names = || columns.iter().map(|column| column.name.clone());
         let end = filter.offset.saturating_add(filter.limit);
         let mut answer = Answer::default();
-        answer.rows = page
-            .map(|item| names().zip(cells(item)).collect())
-            .collect();
-        answer.total_rows = items.len() as u64;
-        answer.next_cursor = (end < items.len()).then(|| format!("{}.{end}", filter.now));
+        answer.rows = page.map(|cells| names().zip(cells).collect()).collect();
+        answer.total_rows = rows as u64;
+        answer.next_cursor = (end < rows).then(|| format!("{}.{end}", filter.now));
         answer.columns = columns.into();
         (answer.at, answer.revision) = (rfc3339(filter.at), revision);
         Self(answer)

@@ -1,14 +1,16 @@
-//! Counts the tokens of each lock's tool definitions, once.
+//! Counts the tokens of each lock's tool definitions, once, and stores that.
 
 use std::{
     collections::{BTreeSet, HashMap},
     sync::Arc,
+    time::Duration,
 };
 
 use mcp_roster_policy::{Digest, analysis::ToolCosts};
-use tokio::sync::Mutex;
+use tokio::{sync::Mutex, time::sleep};
 
 use crate::{
+    distribution::Distributor,
     store::{Store, StoreError, patiently},
     tasks::blocking,
 };
@@ -21,6 +23,9 @@ const LOCKS_AT_ONCE: usize = 100;
 /// The tokenizer's pattern gives up on a run of a million like characters, so a longer text is counted in parts.
 const LONGEST_TEXT: usize = 1 << 16;
 
+/// Between looks for new locks, so that a run of publishes loads the tokenizer once.
+const PAUSE: Duration = Duration::from_secs(15);
+
 pub type Costs = HashMap<Digest, Arc<ToolCosts>>;
 
 /// The locks that have been counted. Whoever holds it counts, so that none is counted twice.
@@ -28,12 +33,39 @@ pub type Costs = HashMap<Digest, Arc<ToolCosts>>;
 pub struct TokenCounts(Mutex<Costs>);
 
 impl TokenCounts {
+    /// Counts new locks soon after they are published, so that no question waits for that.
+    pub fn start(store: Store, distributor: Arc<Distributor>) -> Arc<Self> {
+        let counts = Arc::<Self>::default();
+        tokio::spawn(counts.clone().count_ahead(store, distributor));
+        counts
+    }
+
+    async fn count_ahead(self: Arc<Self>, store: Store, distributor: Arc<Distributor>) {
+        let mut counted = None;
+        loop {
+            sleep(PAUSE).await;
+            let latest = distributor.latest().await.ok();
+            if let Some(snapshot) = latest.filter(|it| Some(it.head) != counted) {
+                match self
+                    .of(&store, snapshot.policy.named_locks().collect())
+                    .await
+                {
+                    Ok(_) => counted = Some(snapshot.head),
+                    Err(error) => tracing::warn!(%error, "could not count tokens ahead"),
+                }
+            }
+        }
+    }
+
     pub async fn of(&self, store: &Store, locks: BTreeSet<Digest>) -> Result<Costs, StoreError> {
         let mut known = self.0.lock().await;
         if known.len() > MOST_LOCKS {
             known.retain(|digest, _| locks.contains(digest));
         }
-        let missing = Vec::from_iter(locks.iter().filter(|it| !known.contains_key(it)).copied());
+        let mut missing =
+            Vec::from_iter(locks.iter().filter(|it| !known.contains_key(it)).copied());
+        known.extend(patiently(store.token_counts(TOKENIZER, &missing)).await?);
+        missing.retain(|it| !known.contains_key(it));
         if !missing.is_empty() {
             // Its tables take tens of megabytes and locks seldom change, so it is not kept.
             let tokenizer =
@@ -53,7 +85,9 @@ impl TokenCounts {
                         .map(|(digest, lock)| (*digest, Arc::new(ToolCosts::of(lock, count))));
                     Vec::from_iter(costs)
                 });
-                known.extend(counted.await);
+                let counted = counted.await;
+                patiently(store.add_token_counts(TOKENIZER, &counted)).await?;
+                known.extend(counted);
             }
         }
         let costs = locks

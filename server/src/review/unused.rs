@@ -99,7 +99,7 @@ fn table(
             };
             let last_use = |tool: &str| {
                 let uses = uses.of(name.as_str(), tool).iter();
-                let theirs = uses.filter(|it| grantor.applies[fleet.members[it.member].audience]);
+                let theirs = uses.filter(|it| grantor.applies[it.audience]);
                 theirs.map(|it| it.last_at).max()
             };
             let granted =

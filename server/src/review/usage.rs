@@ -1,46 +1,62 @@
-//! What reports say of the whole fleet, in the forms that several queries and pages need.
+//! Which audiences have called which of the policy's tools.
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
+
+use mcp_roster_policy::ServerName;
 
 use super::{Fleet, Window};
 use crate::{reports::ledger::Kind, store::Sheet};
 
-/// Which devices called which tools. It is made from sheets of any grain.
-pub struct ToolUses<'a>(HashMap<&'a str, HashMap<&'a str, Vec<Use>>>);
+/// By server and tool. It is made from sheets of any grain that names tools.
+pub struct ToolUses<'a>(HashMap<(&'a str, &'a str), Vec<Use>>);
 
-/// A device's calls of one tool, which reached it. A device may have one for each block of days.
+/// An audience's calls of one tool, which reached it.
 #[derive(Clone, Copy)]
 pub struct Use {
-    /// Its place in [`Fleet::members`].
-    pub member: usize,
+    /// Its place in [`Fleet::audiences`].
+    pub audience: usize,
     pub last_at: u64,
 }
 
 impl<'a> ToolUses<'a> {
-    pub fn new(fleet: &Fleet, sheets: &'a [Sheet], window: Window) -> Self {
-        let mut servers: HashMap<_, HashMap<_, Vec<_>>> = HashMap::new();
+    pub fn new(fleet: &'a Fleet, sheets: &[Sheet], window: Window) -> Self {
+        let mut by_server: BTreeMap<&str, Vec<&Sheet>> = BTreeMap::new();
         for sheet in sheets {
-            let tools = servers.entry(sheet.server.as_str()).or_default();
-            for (device, lines) in sheet.ledgers() {
-                let Some(member) = fleet.place(device) else {
+            by_server.entry(&sheet.server).or_default().push(sheet);
+        }
+        let mut uses = HashMap::new();
+        for (name, sheets) in by_server {
+            let (name, servers) = (name.parse::<ServerName>(), &fleet.snapshot.policy.servers);
+            let Some((name, server)) = name.ok().and_then(|it| servers.get_key_value(&it)) else {
+                continue;
+            };
+            let tools = server.tools.keys().map(|tool| (tool.as_str(), Vec::new()));
+            // For each tool that has any, each audience's last use or 0.
+            let mut tools = HashMap::<&str, Vec<u64>>::from_iter(tools);
+            for (device, lines) in sheets.iter().flat_map(|sheet| sheet.ledgers()) {
+                let Some(audience) = fleet.place(device).map(|it| fleet.members[it].audience)
+                else {
                     continue;
                 };
                 for line in lines.filter(|line| line.kind == Kind::Used) {
-                    if let Some(calls) = line.within(window, u32::MAX) {
-                        let last_at = calls.last;
-                        tools
-                            .entry(line.name)
-                            .or_default()
-                            .push(Use { member, last_at });
+                    if let Some(lasts) = tools.get_mut(line.name)
+                        && let Some(calls) = line.within(window, u32::MAX)
+                    {
+                        lasts.resize(fleet.audiences.len(), 0);
+                        lasts[audience] = lasts[audience].max(calls.last);
                     }
                 }
             }
+            for (tool, lasts) in tools {
+                let used = lasts.into_iter().enumerate().filter(|(_, last)| *last > 0);
+                let used = used.map(|(audience, last_at)| Use { audience, last_at });
+                uses.insert((name.as_str(), tool), used.collect());
+            }
         }
-        Self(servers)
+        Self(uses)
     }
 
-    pub fn of(&self, server: &str, tool: &str) -> &[Use] {
-        let uses = self.0.get(server).and_then(|tools| tools.get(tool));
-        uses.map_or(&[], Vec::as_slice)
+    pub fn of(&self, server: &'a str, tool: &'a str) -> &[Use] {
+        self.0.get(&(server, tool)).map_or(&[], Vec::as_slice)
     }
 }

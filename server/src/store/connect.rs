@@ -25,6 +25,8 @@ const ACQUIRE: Duration = Duration::from_secs(3);
 
 const SQLITE_SESSION: &str = "PRAGMA busy_timeout = 30000; PRAGMA journal_mode = WAL; \
                               PRAGMA synchronous = FULL; PRAGMA fullfsync = ON";
+/// By default, a read of the fleet's reports would spill to disk, and spend longer being compiled than run.
+const POSTGRES_SESSION: &str = "SET work_mem = '128MB'; SET jit = off";
 /// The timeouts keep a replica that hangs with the lock from stopping the others for good. The
 /// lock's number is "roster" in ASCII. The notification goes out only with the commit, which must be
 /// on disk before it is acknowledged, whatever the database's default.
@@ -177,10 +179,11 @@ impl Engine {
     }
 
     async fn prepare(self, connection: &mut AnyConnection) -> sqlx::Result<()> {
-        if let Self::Sqlite = self {
-            connection.execute(SQLITE_SESSION).await?;
-        }
-        Ok(())
+        let session = match self {
+            Self::Sqlite => SQLITE_SESSION,
+            Self::Postgres => POSTGRES_SESSION,
+        };
+        connection.execute(session).await.map(drop)
     }
 
     pub(super) fn migrator(self) -> Migrator {

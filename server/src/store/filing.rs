@@ -48,9 +48,9 @@ const UPSERTS: [(&str, &str); 6] = [
         "(device_id, id, began_at) DO UPDATE SET last_at = excluded.last_at",
     ),
     (
-        "ledgers (server, block, device_id, first_at, last_at, totals, days)",
+        "ledgers (server, block, device_id, first_at, last_at, totals, days, brief)",
         "(server, block, device_id) DO UPDATE SET first_at = excluded.first_at,
-         last_at = excluded.last_at, totals = excluded.totals, days = excluded.days",
+         last_at = excluded.last_at, totals = excluded.totals, days = excluded.days, brief = excluded.brief",
     ),
     (
         "pins (id, last_day, body)",
@@ -279,17 +279,11 @@ impl From<Books> for Rows {
             }
         }
         for ((server, block, device), ledger) in books.ledgers {
-            if let Some((whole, totals, days)) = ledger.written() {
-                let (first, last) = (number(whole.first), number(whole.last));
-                ledgers.push(vec![
-                    text(server),
-                    number(block),
-                    text(device),
-                    first,
-                    last,
-                    text(totals),
-                    text(days),
-                ]);
+            if let Some(it) = ledger.written() {
+                let mut row = vec![text(server), number(block), text(device)];
+                row.extend([it.whole.first, it.whole.last].map(number));
+                row.extend([it.totals, it.days, it.brief].map(text));
+                ledgers.push(row);
             }
         }
         for (id, (day, body)) in books.pins {

@@ -4,21 +4,53 @@ use std::collections::HashMap;
 
 use sqlx::{query_as, query_scalar};
 
-use super::{Result, Store, in_bulk, promptly, signed};
+use super::{Result, Store, StoreError, in_bulk, promptly, signed};
+
+/// Generations of devices, as lines of text. A row costs more to fetch than to find.
+pub struct Tenures(String);
 
 /// One generation of one device.
-pub struct Tenure {
-    pub device: String,
+pub struct Tenure<'a> {
+    serial: u64,
+    pub device: &'a str,
     pub generation: u64,
-    pub user: Option<String>,
+    pub user: Option<&'a str>,
     /// A JSON array. Most devices share theirs with many, so it is parsed once for each.
-    pub groups: String,
+    pub groups: &'a str,
     pub revoked: bool,
     pub began_at: u64,
     pub ended_at: Option<u64>,
     /// The machine's own word. A deleted device has neither.
-    pub hostname: Option<String>,
-    pub local_user: Option<String>,
+    pub hostname: Option<&'a str>,
+    pub local_user: Option<&'a str>,
+}
+
+impl Tenures {
+    /// Oldest first.
+    pub fn all(&self) -> Result<Vec<Tenure<'_>>> {
+        let all: Option<Vec<_>> = self.0.split_terminator('\n').map(tenure).collect();
+        let mut all = all.ok_or_else(|| StoreError::Unexpected("a device's names".to_owned()))?;
+        all.sort_unstable_by_key(|tenure| tenure.serial);
+        Ok(all)
+    }
+}
+
+/// No name is empty or holds a control character.
+fn tenure(line: &str) -> Option<Tenure<'_>> {
+    let mut fields = line.split('\t');
+    let mut next = || fields.next().filter(|field| !field.is_empty());
+    Some(Tenure {
+        serial: next()?.parse().ok()?,
+        device: next()?,
+        generation: next()?.parse().ok()?,
+        user: next(),
+        groups: next()?,
+        revoked: next()? != "0",
+        began_at: next()?.parse().ok()?,
+        ended_at: next()?.parse().ok(),
+        hostname: next(),
+        local_user: next(),
+    })
 }
 
 impl Store {
@@ -31,30 +63,19 @@ impl Store {
         Ok(revision.cast_unsigned())
     }
 
-    /// Every generation that held at some time from `since` to `at`, oldest first.
-    pub async fn tenures(&self, since: u64, at: u64) -> Result<Vec<Tenure>> {
-        type Text = Option<String>;
-        type Row = (String, i64, Text, String, i64, i64, Option<i64>, Text, Text);
-        let read = query_as(
-            "SELECT device_id, memberships.generation, memberships.user_name,
-                    memberships.group_names, is_revoked, began_at, ended_at, hostname, local_user
+    /// Every generation that held at some time from `since` to `at`.
+    pub async fn tenures(&self, since: u64, at: u64) -> Result<Tenures> {
+        let read = query_scalar(
+            "SELECT COALESCE(string_agg(
+                        serial || '\t' || device_id || '\t' || memberships.generation || '\t' ||
+                        COALESCE(memberships.user_name, '') || '\t' || memberships.group_names || '\t' ||
+                        is_revoked || '\t' || began_at || '\t' || COALESCE(ended_at, -1) || '\t' ||
+                        COALESCE(hostname, '') || '\t' || COALESCE(local_user, ''), '\n'), '')
              FROM memberships LEFT JOIN devices ON devices.id = device_id
-             WHERE began_at <= $2 AND (ended_at IS NULL OR ended_at > $1) ORDER BY serial",
+             WHERE began_at <= $2 AND (ended_at IS NULL OR ended_at > $1)",
         );
         let read = read.bind(signed(since)).bind(signed(at));
-        let rows: Vec<Row> = in_bulk(read.fetch_all(&self.pool)).await?;
-        let tenure = |row: Row| Tenure {
-            device: row.0,
-            generation: row.1.cast_unsigned(),
-            user: row.2,
-            groups: row.3,
-            revoked: row.4 != 0,
-            began_at: row.5.cast_unsigned(),
-            ended_at: row.6.map(i64::cast_unsigned),
-            hostname: row.7,
-            local_user: row.8,
-        };
-        Ok(rows.into_iter().map(tenure).collect())
+        Ok(Tenures(in_bulk(read.fetch_one(&self.pool)).await?))
     }
 }
 

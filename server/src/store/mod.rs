@@ -23,6 +23,7 @@ mod requests;
 mod revisions;
 mod schema;
 mod suspension;
+mod token_counts;
 mod tokens;
 mod transfer;
 mod webhooks;

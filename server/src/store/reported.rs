@@ -2,12 +2,12 @@
 //!
 //! A row costs more to fetch than to find, so the large reads have the database join many into one text.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use mcp_roster_policy::report::{Run, Sighting};
-use sqlx::{AssertSqlSafe, query_as};
+use sqlx::{AssertSqlSafe, query_as, query_scalar};
 
-use super::{BATCH, Result, Store, from_json, in_bulk, listed, signed};
+use super::{BATCH, Result, Store, connect::Engine, from_json, in_bulk, listed, signed};
 use crate::{
     reports::{
         books::Standing,
@@ -16,6 +16,9 @@ use crate::{
     review::{DAY, Window},
     tasks::blocking,
 };
+
+/// Beyond so many, reading every device's ledgers is quicker than looking theirs up.
+const MOST_DEVICES: usize = 2_000;
 
 /// Which ledgers to read. The answer may hold more devices and tools than were asked for.
 #[derive(Clone, Copy)]
@@ -34,7 +37,9 @@ pub enum Grain {
     Presence,
     /// Enough to tell on which days something happened. Counts are the whole block's.
     Totals,
-    /// Enough for the window's counts too.
+    /// Enough for the window's counts, by pin but not by tool.
+    Brief,
+    /// Enough for the window's counts of each tool.
     Counts,
     /// Each day's counts.
     Days,
@@ -85,33 +90,73 @@ pub struct DailyCount {
 
 impl Store {
     pub async fn sheets(&self, selection: Selection<'_>) -> Result<Vec<Sheet>> {
-        let (mut narrowing, mut names) = (String::new(), Vec::new());
-        for (column, wanted) in [
-            ("server", selection.servers),
-            ("device_id", selection.devices),
-        ] {
-            match wanted {
-                Some([]) => return Ok(Vec::new()),
-                Some(wanted) if wanted.len() <= BATCH => {
-                    let places = listed(wanted.len(), |row| format!("${}", names.len() + row + 5));
-                    narrowing += &format!(" AND {column} IN ({places})");
-                    names.extend(wanted.iter().map(|name| (*name).to_owned()));
+        let mut sheets = Vec::new();
+        match (selection.servers, selection.devices) {
+            (Some([]), _) => {}
+            (_, Some(devices)) if devices.len() <= MOST_DEVICES => {
+                for some in devices.chunks(BATCH) {
+                    let devices = Some(some);
+                    sheets.extend(
+                        self.read_sheets(Selection {
+                            devices,
+                            ..selection
+                        })
+                        .await?,
+                    );
                 }
-                _ => {}
+            }
+            _ => {
+                sheets = self
+                    .read_sheets(Selection {
+                        devices: None,
+                        ..selection
+                    })
+                    .await?
+            }
+        }
+        if let Some(servers) = selection.servers {
+            let wanted = HashSet::<&str>::from_iter(servers.iter().copied());
+            sheets.retain(|sheet| wanted.contains(sheet.server.as_str()));
+        }
+        Ok(sheets)
+    }
+
+    async fn read_sheets(&self, selection: Selection<'_>) -> Result<Vec<Sheet>> {
+        // Either engine would rather go through many servers' rows in order than look up the devices'.
+        let most_servers = selection.devices.map_or(BATCH, |_| 1);
+        let servers = selection.servers.filter(|it| it.len() <= most_servers);
+        let (mut narrowing, mut names) = (String::new(), Vec::new());
+        for (column, wanted) in [("server", servers), ("device_id", selection.devices)] {
+            if let Some(wanted) = wanted {
+                let places = listed(wanted.len(), |row| format!("${}", names.len() + row + 5));
+                narrowing += &format!(" AND {column} IN ({places})");
+                names.extend(wanted.iter().map(|name| (*name).to_owned()));
             }
         }
         if let Some(tool) = selection.tool {
             narrowing += &format!(" AND totals LIKE ${}", names.len() + 5);
             names.push(format!("%{}\t%", tool.replace(['%', '\\'], "_")));
         }
+        let is_whole = "first_at >= $1 AND last_at <= $2";
         let lines = match selection.grain {
-            Grain::Presence => &format!("substr(totals, 1, {OPENING})"),
-            Grain::Totals => "totals",
-            Grain::Counts => "CASE WHEN first_at >= $1 AND last_at <= $2 THEN totals ELSE days END",
-            Grain::Days => "days",
+            Grain::Presence => {
+                format!("substr(CASE WHEN brief = '' THEN totals ELSE brief END, 1, {OPENING})")
+            }
+            Grain::Totals => "totals".to_owned(),
+            Grain::Brief => {
+                format!("CASE WHEN {is_whole} AND brief <> '' THEN brief ELSE days END")
+            }
+            Grain::Counts => format!("CASE WHEN {is_whole} THEN totals ELSE days END"),
+            Grain::Days => "days".to_owned(),
+        };
+        // SQLite cannot know that most rows need no column beyond that index.
+        let index = match (self.engine, selection.devices) {
+            (Engine::Sqlite, None) => "INDEXED BY ledgers_in_brief",
+            (Engine::Sqlite, Some(_)) => "INDEXED BY ledgers_by_device",
+            (Engine::Postgres, _) => "",
         };
         let sql = format!(
-            "SELECT server, block, string_agg(device_id || '\n' || {lines}, '\u{1e}') FROM ledgers
+            "SELECT server, block, string_agg(device_id || '\n' || {lines}, '\u{1e}') FROM ledgers {index}
              WHERE last_at >= $1 AND first_at <= $2 AND block BETWEEN $3 AND $4{narrowing}
              GROUP BY server, block"
         );
@@ -127,12 +172,7 @@ impl Store {
             block: block.cast_unsigned(),
             text,
         };
-        let is_wanted = |sheet: &Sheet| {
-            selection
-                .servers
-                .is_none_or(|it| it.contains(&&*sheet.server))
-        };
-        Ok(rows.into_iter().map(sheet).filter(is_wanted).collect())
+        Ok(rows.into_iter().map(sheet).collect())
     }
 
     /// The pins that have run since then, by id.
@@ -145,18 +185,22 @@ impl Store {
             .collect()
     }
 
-    /// By device.
+    /// By device. They come in sixteen texts, since the length of one is limited.
     pub async fn heard_by(&self, at: u64) -> Result<HashMap<String, Heard>> {
-        let read = query_as(
-            "SELECT reporters.device_id || '\t' || heard_at || '\t' || dropped || '\t' || dropped_at || COALESCE((
+        let read = query_scalar(
+            "SELECT string_agg(reporters.device_id || '\t' || heard_at || '\t' || dropped || '\t' || dropped_at || COALESCE((
                         SELECT '\t' || began_at || '\t' || last_at || '\t' || epoch || '\t' || revision || '\t' ||
                                generation || '\t' || refusal || '\t' || agent || '\t' || running
                         FROM standings WHERE standings.device_id = reporters.device_id AND began_at <= $1
-                        ORDER BY began_at DESC LIMIT 1), '')
-             FROM reporters",
+                        ORDER BY began_at DESC LIMIT 1), ''), '\n')
+             FROM reporters GROUP BY substr(device_id, 1, 5)",
         );
-        let rows: Vec<(String,)> = in_bulk(read.bind(signed(at)).fetch_all(&self.pool)).await?;
-        Ok(blocking(move || rows.iter().filter_map(|(row,)| heard(row, at)).collect()).await)
+        let texts: Vec<String> = in_bulk(read.bind(signed(at)).fetch_all(&self.pool)).await?;
+        let parse = move || {
+            let rows = texts.iter().flat_map(|text| text.split('\n'));
+            rows.filter_map(|row| heard(row, at)).collect()
+        };
+        Ok(blocking(parse).await)
     }
 
     /// What was there at any time in `window`, of those with one of `verdicts`.

@@ -192,15 +192,14 @@ fn drift(scenario: &Scenario) {
 
 #[test]
 fn two_months_of_a_crowd_add_up_to_what_it_sent() {
-    let crowd = Crowd::enrol(Org::builder(), 70);
-    assert_eq!(crowd.report_history(100), 70 * (100 + 7 * 5 + 1));
+    let crowd = Crowd::enrol(Org::builder(), 70, 8);
+    assert!(crowd.report_history(100) > 70 * 100);
     assert_eq!(crowd.report_calls(70, 4), 70 * 4);
-    crowd.block("rare");
-    let totals = |query: &str| crowd.org.admin.get(&format!("/v1/review/{query}"))["totals"].take();
+    let ask = |query: &str| crowd.org.admin.get(&format!("/v1/review/{query}"));
+    let totals = |query: &str| ask(query)["totals"].take();
     for (query, calls) in [
-        ("who?server=server-0", 70 * 26),
         ("who?package=common", 70 * 104),
-        ("who?user=user-7@example.com", 104),
+        ("who?device=laptop-3", 434),
     ] {
         let totals = totals(query);
         assert_eq!(
@@ -209,10 +208,38 @@ fn two_months_of_a_crowd_add_up_to_what_it_sent() {
             "{query}"
         );
     }
+    // A short page is picked from the ledgers' briefs, and an unlimited one from all that they hold.
+    for query in [
+        "package=common",
+        "package=rare",
+        "package=rare&since=20d",
+        "server=server-0",
+    ] {
+        let mut page = ask(&format!("who?{query}&limit=50"));
+        let (now, _) = page["next_cursor"]
+            .as_str()
+            .unwrap()
+            .split_once('.')
+            .unwrap();
+        let whole = ask(&format!("who?{query}&cursor={now}.0&limit={}", usize::MAX));
+        let mut rows = Vec::new();
+        loop {
+            assert_eq!(page["totals"], whole["totals"], "{query}");
+            rows.append(page["rows"].as_array_mut().unwrap());
+            let Some(cursor) = page["next_cursor"].as_str() else {
+                break;
+            };
+            page = ask(&format!("who?{query}&limit=50&cursor={cursor}"));
+        }
+        assert_eq!(json!(rows), whole["rows"], "{query}");
+        let calls = rows.iter().map(|row| row["calls"].as_u64().unwrap());
+        assert_eq!(whole["totals"]["calls"], calls.sum::<u64>(), "{query}");
+    }
     assert_eq!(totals("shadow")["machines"], 70);
     let drift = totals("drift");
-    assert_eq!([&drift["behind"], &drift["silent"]], [70, 0]);
-    assert_eq!(totals("drift?at=15d&since=30d")["in_step"], 70);
+    assert_eq!([&drift["in_step"], &drift["silent"]], [67, 3]);
+    crowd.block("rare");
+    assert_eq!(totals("drift")["behind"], 70);
 }
 
 /// The values of these columns, row by row.

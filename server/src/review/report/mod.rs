@@ -2,6 +2,9 @@
 
 mod page;
 
+use std::sync::Arc;
+
+use futures_util::{StreamExt, TryStreamExt, stream};
 use mcp_roster_policy::{AuditMark, review::Answer};
 
 pub use page::CONTENT_SECURITY_POLICY;
@@ -19,6 +22,9 @@ const TAKES: &[Key] = &[
     Key::By,
     Key::MaxTokens,
 ];
+
+/// So many questions leave connections for the machines that sync meanwhile.
+const AT_ONCE: usize = 4;
 
 /// All that the page says.
 struct Report {
@@ -62,11 +68,12 @@ impl Reviewer {
                 ..wish.clone()
             }
         };
-        // One at a time, so that a report leaves connections for the machines that sync meanwhile.
-        let mut sections = Vec::new();
+        let (fleets, mut asked) = (Arc::default(), Vec::new());
         for &query in QUERIES {
-            sections.push((query, self.ask(query, wish_for(query)).await?));
+            asked.push(self.ask_among(query, wish_for(query), Arc::clone(&fleets)));
         }
+        let answers: Vec<_> = stream::iter(asked).buffered(AT_ONCE).try_collect().await?;
+        let sections = QUERIES.iter().copied().zip(answers).collect();
         let last = self.store.audit(AuditStart::Below(u64::MAX), 1).await?;
         let scope = TAKES
             .iter()

@@ -1,6 +1,7 @@
 //! Who may use, and who did use, this server, tool or package, and when? Which variables did it get?
 
 mod overview;
+mod tally;
 mod uses;
 
 use std::collections::{BTreeSet, HashMap};
@@ -8,13 +9,13 @@ use std::collections::{BTreeSet, HashMap};
 use mcp_roster_policy::{report::Run, review::Answer};
 use serde_json::json;
 
+use tally::Tally;
 use uses::{Evidence, Row};
 
-use super::{Filter, Key, Package, Query, Result, Reviewer, Table, column, count, time};
+use super::{Filter, Key, Package, Query, Result, Reviewer, Table, Window, column, count, time};
 use crate::{
     reports::ledger::BLOCK,
-    review::Fleet,
-    store::{Grain, Selection},
+    store::{Grain, Selection, Sheet},
     tasks::blocking,
 };
 
@@ -66,62 +67,87 @@ async fn answer(reviewer: &Reviewer, filter: Filter) -> Result<Answer> {
     }
 
     let fleet = reviewer.fleet_since(&filter, window.since);
-    let sheets = async |devices: Option<&[&str]>| {
-        let mut sheets = Vec::new();
-        for (servers, grain) in readings(&filter, &pins, &found) {
-            let (servers, tool) = (servers.as_deref(), filter.tool.as_deref());
-            sheets.extend(
-                store
-                    .sheets(Selection {
-                        window,
-                        servers,
-                        devices,
-                        tool,
-                        grain,
-                    })
-                    .await?,
-            );
-        }
-        Result::Ok(sheets)
-    };
+    // Only the page's rows name tools, so its devices' ledgers are the only ones to read whole.
+    let is_brief = !is_personal && filter.tool.is_none() && filter.limit < usize::MAX;
+    let readings = readings(&filter, &pins, &found);
+    let read = |devices, is_brief| sheets(reviewer, &filter, window, &readings, devices, is_brief);
     let seen = async {
         match names_code && filter.tool.is_none() {
             true => store.seen(window, OUTSIDE_SHIMS).await,
             false => Ok(Vec::new()),
         }
     };
-    let (fleet, sheets, seen) = if is_personal {
+    let (fleet, sheets_read, seen) = if is_personal {
         let fleet = fleet.await?;
-        let devices = Vec::from_iter(fleet.members.iter().map(|member| member.id.as_str()));
-        let sheets = sheets(Some(&devices)).await;
+        let devices = fleet.members.iter().map(|member| member.id.clone());
+        let sheets = read(Some(devices.collect()), false).await;
         (Ok(fleet), sheets, seen.await)
     } else {
-        tokio::join!(fleet, sheets(None), seen)
+        tokio::join!(fleet, read(None, is_brief), seen)
     };
-    let (fleet, sheets, seen) = (fleet?, sheets?, seen?);
     let evidence = Evidence {
-        filter,
+        filter: filter.clone(),
         window,
-        fleet,
-        sheets,
-        seen,
+        fleet: fleet?,
+        sheets: sheets_read?,
+        seen: seen?,
         pins,
         locks,
         found,
     };
-    Ok(blocking(move || table(&evidence)).await)
+    let (tally, mut evidence) = blocking(move || (Tally::of(&evidence), evidence)).await;
+    if is_brief {
+        let members = BTreeSet::from_iter(tally.page.iter().map(|line| line.member));
+        let devices = members
+            .iter()
+            .map(|&it| evidence.fleet.members[it].id.clone());
+        evidence.sheets = read(Some(Vec::from_iter(devices)), false).await?;
+    }
+    Ok(blocking(move || table(&evidence, &tally)).await)
+}
+
+async fn sheets(
+    reviewer: &Reviewer,
+    filter: &Filter,
+    window: Window,
+    readings: &[(Option<Vec<String>>, Grain)],
+    devices: Option<Vec<String>>,
+    is_brief: bool,
+) -> Result<Vec<Sheet>> {
+    fn borrowed(names: &Option<Vec<String>>) -> Option<Vec<&str>> {
+        Some(names.as_ref()?.iter().map(String::as_str).collect())
+    }
+    let devices = borrowed(&devices);
+    let mut readings = Vec::from_iter(readings.iter().map(|(it, grain)| (borrowed(it), *grain)));
+    if is_brief {
+        let servers = readings.into_iter().map(|(servers, _)| servers);
+        let servers: Option<Vec<_>> = servers.collect();
+        readings = vec![(servers.map(|all| all.concat()), Grain::Brief)];
+    }
+    let mut sheets = Vec::new();
+    for (servers, grain) in readings {
+        let selection = Selection {
+            window,
+            servers: servers.as_deref(),
+            devices: devices.as_deref(),
+            tool: filter.tool.as_deref(),
+            grain,
+        };
+        sheets.extend(reviewer.store.sheets(selection).await?);
+    }
+    Ok(sheets)
 }
 
 /// Which servers' ledgers to read, and how finely. Calls count for a package only on the days when a
 /// pin that holds it ran, so a server that also has other pins is read day by day.
-fn readings<'a>(
-    filter: &'a Filter,
-    pins: &'a HashMap<String, Run>,
+fn readings(
+    filter: &Filter,
+    pins: &HashMap<String, Run>,
     found: &HashMap<String, String>,
-) -> Vec<(Option<Vec<&'a str>>, Grain)> {
+) -> Vec<(Option<Vec<String>>, Grain)> {
     if filter.package.is_none() {
         return vec![(
-            filter.server.as_deref().map(|server| vec![server]),
+            filter.server.clone().map(|server| vec![server]),
             Grain::Counts,
         )];
     }
@@ -133,18 +159,25 @@ fn readings<'a>(
         BTreeSet::from_iter(servers.filter(|server| filter.admits_server(server)))
     };
     let (holding, others) = (servers(true), servers(false));
-    let (mixed, whole): (Vec<_>, Vec<_>) = holding.into_iter().partition(|it| others.contains(it));
+    let (mixed, whole): (Vec<_>, Vec<_>) = holding
+        .into_iter()
+        .map(str::to_owned)
+        .partition(|it| others.contains(it.as_str()));
     vec![(Some(whole), Grain::Counts), (Some(mixed), Grain::Days)]
 }
 
-fn table(evidence: &Evidence) -> Answer {
+fn table(evidence: &Evidence, tally: &Tally) -> Answer {
     let Evidence {
         filter,
         fleet,
         window,
         ..
     } = evidence;
-    let rows = evidence.rows();
+    let keys = tally.page.iter().map(|it| (it.member, it.server.as_str()));
+    let mut rows = HashMap::<_, _>::from_iter(keys.map(|key| (key, Row::default())));
+    evidence.parts(|member, server, part| {
+        rows.entry((member, server)).and_modify(|row| row.add(part));
+    });
     let columns = [
         column::text("user"),
         column::text("hostname"),
@@ -164,8 +197,16 @@ fn table(evidence: &Evidence) -> Answer {
         column::list("groups").detail(),
         column::text("device").detail(),
     ];
-    let table = Table::new(filter, fleet.revision(), columns, &rows, |row| {
-        let member = &fleet.members[row.member];
+    let page = tally.page.iter().map(|line| {
+        let (member, row) = (
+            &fleet.members[line.member],
+            &rows[&(line.member, line.server.as_str())],
+        );
+        let found = row
+            .found
+            .iter()
+            .map(|it| &**it)
+            .chain(line.found.as_deref());
         let versions = row
             .runs
             .iter()
@@ -174,29 +215,32 @@ fn table(evidence: &Evidence) -> Answer {
         [
             json!(member.user),
             json!(member.hostname),
-            json!(row.server),
-            json!(row.may_use),
+            json!(line.server),
+            json!(line.may_use),
             json!(row.used.is_some()),
             json!(BTreeSet::from_iter(versions.filter(|it| !it.is_empty()))),
-            json!(BTreeSet::from_iter(&row.found)),
+            json!(BTreeSet::from_iter(found)),
             json!(BTreeSet::from_iter(&row.outside_shim)),
             json!(row.launches),
             json!(row.calls),
             json!(row.refused),
             time(row.used.map(|it| it.since)),
             time(row.used.map(|it| it.at)),
-            json!(variables([row])),
+            json!(BTreeSet::from_iter(
+                row.runs.iter().flat_map(|run| &run.variables)
+            )),
             json!(BTreeSet::from_iter(&row.tools)),
             json!(*member.groups),
             json!(member.id),
         ]
     });
-    let people =
-        |rows: &[&Row<'_>]| Fleet::people(rows.iter().map(|row| &fleet.members[row.member]));
-    let may = people(&Vec::from_iter(rows.iter().filter(|row| row.may_use)));
-    let users = Vec::from_iter(rows.iter().filter(|row| row.used.is_some()));
-    let machines = BTreeSet::from_iter(users.iter().map(|row| row.member)).len();
-    let (did, variables) = (people(&users), variables(users.iter().copied()));
+    let Tally {
+        people_who_may: may,
+        people_who_did: did,
+        machines,
+        ref variables,
+        ..
+    } = *tally;
     let mut summary = format!("{} may use {}; ", count(may, "person"), subject(filter));
     summary += &match did {
         0 => "nobody did.".to_owned(),
@@ -205,36 +249,20 @@ fn table(evidence: &Evidence) -> Answer {
     if !variables.is_empty() {
         summary += &format!(
             " Variables given: {}.",
-            Vec::from_iter(variables.iter().copied()).join(", ")
+            Vec::from_iter(variables.iter().cloned()).join(", ")
         );
     }
-    table
+    Table::of_page(filter, fleet.revision(), columns, tally.rows, page)
         .covering(filter, *window)
         .total("may_use", may)
         .total("did_use", did)
         .total("machines", machines)
-        .total(
-            "calls",
-            rows.iter()
-                .fold(0, |sum, row| row.calls.saturating_add(sum)),
-        )
-        .total(
-            "refused",
-            rows.iter()
-                .fold(0, |sum, row| row.refused.saturating_add(sum)),
-        )
+        .total("calls", tally.calls)
+        .total("refused", tally.refused)
         .total("variables", json!(variables))
-        .findings(users.len())
+        .findings(tally.used_rows)
         .note(unlocked(evidence))
         .summary(summary)
-}
-
-fn variables<'a>(rows: impl IntoIterator<Item = &'a Row<'a>>) -> BTreeSet<&'a str> {
-    let mut names = BTreeSet::new();
-    for run in rows.into_iter().flat_map(|row| &row.runs) {
-        names.extend(run.variables.iter().map(String::as_str));
-    }
-    names
 }
 
 fn subject(filter: &Filter) -> String {

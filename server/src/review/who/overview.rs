@@ -46,7 +46,7 @@ fn table(filter: &Filter, fleet: &Fleet, sheets: &[Sheet], window: Window) -> An
         .zip(&cohorts)
         .filter(|(_, it)| !it.is_empty())
     {
-        for name in fleet.granted(audience, |_| true).into_keys() {
+        for name in fleet.holdings(audience).into_keys() {
             rows.entry(name.as_str()).or_default().may.extend(members);
         }
     }

@@ -1,9 +1,6 @@
-//! Brings grants, ledgers and sightings together into a row for each device and server.
+//! What grants, ledgers and sightings say of each device and server.
 
-use std::{
-    collections::{BTreeMap, HashMap},
-    sync::Arc,
-};
+use std::{collections::HashMap, sync::Arc};
 
 use mcp_roster_policy::{Contents, Digest, report::Run};
 
@@ -19,7 +16,7 @@ use crate::{
 pub struct Evidence {
     pub filter: Filter,
     pub window: Window,
-    pub fleet: Fleet,
+    pub fleet: Arc<Fleet>,
     pub sheets: Vec<Sheet>,
     pub seen: Vec<Seen>,
     pub pins: HashMap<String, Run>,
@@ -28,12 +25,9 @@ pub struct Evidence {
     pub found: HashMap<String, String>,
 }
 
-/// Its lists may repeat.
+/// What one device did with one server, or a part of that. Its lists may repeat.
 #[derive(Default)]
 pub struct Row<'a> {
-    pub member: usize,
-    pub server: &'a str,
-    pub may_use: bool,
     /// From the first use to the last.
     pub used: Option<Window>,
     pub runs: Vec<&'a Run>,
@@ -46,64 +40,45 @@ pub struct Row<'a> {
     pub refused: u64,
 }
 
-/// Each member's rows.
-struct Rows<'a>(Vec<BTreeMap<&'a str, Box<Row<'a>>>>);
+/// The wanted servers of one audience in order, each with what the wanted package is in it.
+pub type Grants<'a> = Vec<(&'a str, Option<Arc<str>>)>;
 
 impl Evidence {
-    /// Those who did use it first, then by person.
-    pub fn rows(&self) -> Vec<Row<'_>> {
-        let mut rows = Rows(self.fleet.members.iter().map(|_| BTreeMap::new()).collect());
-        self.add_grants(&mut rows);
-        self.add_ledgers(&mut rows);
-        self.add_sightings(&mut rows);
-        let mut rows = Vec::from_iter(rows.0.into_iter().flat_map(BTreeMap::into_values));
-        rows.sort_by_key(|row| row.used.is_none());
-        rows.into_iter().map(|row| *row).collect()
-    }
-
-    fn add_grants<'a>(&'a self, rows: &mut Rows<'a>) {
+    /// By audience.
+    pub fn grants(&self) -> Vec<Grants<'_>> {
         let Self { filter, fleet, .. } = self;
-        let servers = &fleet.snapshot.policy.servers;
-        let mut found = HashMap::new();
-        let granted = Vec::from_iter(fleet.audiences.iter().map(|audience| {
-            let granted = fleet.granted(audience, |name| {
-                filter.admits_server(name.as_str())
-                    && filter.tool.iter().all(|tool| servers[name].allows(tool))
-            });
-            let granted = granted
-                .into_iter()
-                .filter(|(_, it)| filter.tool.iter().all(|tool| it.allows(tool)));
-            Vec::from_iter(granted.filter_map(|(name, server)| {
+        let (servers, mut found) = (&fleet.snapshot.policy.servers, HashMap::new());
+        let grants = fleet.audiences.iter().map(|audience| {
+            let mut holdings = fleet.holdings(audience);
+            holdings.retain(|name, _| filter.admits_server(name.as_str()));
+            if let Some(tool) = &filter.tool {
+                // Audit mode lets every tool through, and grants none.
+                let granted = fleet.granted(audience, |name| {
+                    holdings.contains_key(name) && servers[name].allows(tool)
+                });
+                holdings.retain(|name, _| granted.get(name).is_some_and(|it| it.allows(tool)));
+            }
+            Vec::from_iter(holdings.into_iter().filter_map(|(name, holding)| {
                 let Some(package) = &filter.package else {
                     return Some((name.as_str(), None));
                 };
-                let find = || {
-                    package
-                        .in_launch(&server.launch, &self.locks)
-                        .map(Arc::<str>::from)
-                };
-                let found = found
-                    .entry((name, server.launch.version.clone()))
-                    .or_insert_with(find);
-                Some((name.as_str(), Some(found.clone()?)))
+                let launch = &holding.server().launch;
+                let find = || package.in_launch(launch, &self.locks).map(Arc::<str>::from);
+                let found = found.entry((name, launch.version.clone()));
+                Some((name.as_str(), Some(found.or_insert_with(find).clone()?)))
             }))
-        }));
-        for (place, member) in fleet
-            .members
-            .iter()
-            .enumerate()
-            .filter(|(_, it)| it.is_present)
-        {
-            for (server, found) in &granted[member.audience] {
-                let row = rows.of(place, server);
-                row.may_use = true;
-                row.found.extend(found.clone());
-            }
-        }
+        });
+        grants.collect()
     }
 
-    fn add_ledgers<'a>(&'a self, rows: &mut Rows<'a>) {
-        let filter = &self.filter;
+    /// Hands over what each ledger and each sighting says, with the member and the server that it is about.
+    pub fn parts<'a>(&'a self, mut take: impl FnMut(usize, &'a str, &Row<'a>)) {
+        self.read_ledgers(&mut take);
+        self.read_sightings(&mut take);
+    }
+
+    fn read_ledgers<'a>(&'a self, take: &mut impl FnMut(usize, &'a str, &Row<'a>)) {
+        let (filter, mut part) = (&self.filter, Row::default());
         let is_wanted = |sheet: &&Sheet| match &filter.server {
             Some(_) => filter.admits_server(&sheet.server),
             None => !sheet.server.starts_with(GUARD_PREFIX),
@@ -116,10 +91,10 @@ impl Evidence {
         for sheet in self.sheets.iter().filter(is_wanted) {
             for (device, lines) in sheet.ledgers() {
                 if let Some(member) = self.fleet.place(device) {
-                    let mut part = Row::default();
+                    part.clear();
                     self.read_ledger(lines, &found, &mut part);
                     if part.used.is_some() || part.refused > 0 {
-                        rows.of(member, &sheet.server).take(&mut part);
+                        take(member, &sheet.server, &part);
                     }
                 }
             }
@@ -170,7 +145,7 @@ impl Evidence {
         }
     }
 
-    fn add_sightings<'a>(&'a self, rows: &mut Rows<'a>) {
+    fn read_sightings<'a>(&'a self, take: &mut impl FnMut(usize, &'a str, &Row<'a>)) {
         let Self { filter, window, .. } = self;
         for seen in self
             .seen
@@ -190,7 +165,7 @@ impl Evidence {
                 let Some(member) = self.fleet.place(place.device) else {
                     continue;
                 };
-                let row = rows.of(member, server);
+                let mut row = Row::default();
                 row.outside_shim.push(&seen.how);
                 row.other_versions.extend(it.version.as_deref());
                 row.found.extend(found.clone());
@@ -200,21 +175,9 @@ impl Evidence {
                 row.use_within(
                     last.map(|last| (place.began_at.max(window.since), last.min(window.at))),
                 );
+                take(member, server, &row);
             }
         }
-    }
-}
-
-impl<'a> Rows<'a> {
-    fn of(&mut self, member: usize, server: &'a str) -> &mut Row<'a> {
-        let new = || {
-            Box::new(Row {
-                member,
-                server,
-                ..Row::default()
-            })
-        };
-        self.0[member].entry(server).or_insert_with(new)
     }
 }
 
@@ -231,14 +194,23 @@ impl<'a> Row<'a> {
         }
     }
 
-    /// Adds what one ledger says.
-    fn take(&mut self, part: &mut Self) {
+    pub fn add(&mut self, part: &Self) {
         self.use_within(part.used.map(|used| (used.since, used.at)));
-        self.runs.append(&mut part.runs);
-        self.found.append(&mut part.found);
-        self.tools.append(&mut part.tools);
+        self.runs.extend(&part.runs);
+        self.other_versions.extend(&part.other_versions);
+        self.found.extend_from_slice(&part.found);
+        self.outside_shim.extend(&part.outside_shim);
+        self.tools.extend(&part.tools);
         self.launches += part.launches;
         self.calls += part.calls;
         self.refused += part.refused;
+    }
+
+    /// Forgets what a ledger said, and keeps the room for the next.
+    fn clear(&mut self) {
+        (self.used, self.launches, self.calls, self.refused) = (None, 0, 0, 0);
+        self.runs.clear();
+        self.found.clear();
+        self.tools.clear();
     }
 }
