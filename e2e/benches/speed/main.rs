@@ -14,6 +14,13 @@ mod hook;
 mod idle;
 #[cfg(target_os = "linux")]
 mod launchers;
+mod fanout;
+#[cfg(target_os = "linux")]
+mod hook;
+#[cfg(target_os = "linux")]
+mod line;
+#[cfg(target_os = "linux")]
+mod publish;
 #[cfg(target_os = "linux")]
 mod relay;
 #[cfg(target_os = "linux")]
@@ -26,6 +33,9 @@ mod revocation;
 mod start;
 #[cfg(target_os = "linux")]
 mod table;
+mod rig;
+#[cfg(target_os = "linux")]
+mod syncs;
 
 fn main() {
     #[cfg(target_os = "linux")]
@@ -40,6 +50,9 @@ fn main() {
             ("launchers", launchers::run),
             ("hook", hook::run),
             ("review", review::run),
+            ("syncs", syncs::run),
+            ("fanout", fanout::run),
+            ("publish", publish::run),
         ];
         // Cargo adds `--bench`.
         let wanted = Vec::from_iter(std::env::args().skip(1).filter(|it| !it.starts_with('-')));

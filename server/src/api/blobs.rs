@@ -11,10 +11,10 @@ use utoipa_axum::routes;
 use super::{
     Routes, Shared,
     conditional::{Reader, quoted},
-    extract::{Bearer, Path},
+    extract::Path,
     problem::{Refusal, Result},
+    visitor::Visitor,
 };
-use crate::auth::Device;
 
 pub fn routes() -> Routes {
     Routes::new().routes(routes!(get_blob))
@@ -35,12 +35,16 @@ pub fn routes() -> Routes {
     ),
 )]
 async fn get_blob(
-    Bearer(device): Bearer<Device>,
+    mut visitor: Visitor,
     State(registry): State<Shared>,
     Path(digest): Path<Digest>,
     reader: Reader,
 ) -> Result<Response> {
-    let blob = registry.distributor.blob(device.record(), digest).await?;
+    let mut blob = registry.distributor.blob(visitor.device(), digest).await?;
+    // Its lease may come from a replica that has just regrouped it.
+    if blob.is_none() && visitor.refresh(&registry).await? {
+        blob = registry.distributor.blob(visitor.device(), digest).await?;
+    }
     let blob = blob.ok_or_else(|| {
         Refusal::not_found(
             "no recent revision has that blob for this device; sync again for a current lease",

@@ -41,22 +41,27 @@ impl Caller {
         self.0.get()
     }
 
+    pub fn name(&self, actor: &Actor) {
+        self.0.get_or_init(|| actor.clone());
+    }
+
     pub fn note(&self, checked: &Checked) {
         self.0.get_or_init(|| checked.actor());
     }
+}
+
+/// The request's bearer token.
+pub fn bearer(parts: &Parts) -> Option<&str> {
+    let value = parts.headers.get(header::AUTHORIZATION)?;
+    let (scheme, secret) = value.to_str().ok()?.split_once(' ')?;
+    scheme.eq_ignore_ascii_case("bearer").then(|| secret.trim())
 }
 
 impl<P: Permit> FromRequestParts<Shared> for Bearer<P> {
     type Rejection = Refusal;
 
     async fn from_request_parts(parts: &mut Parts, registry: &Shared) -> Result<Self> {
-        let secret = parts
-            .headers
-            .get(header::AUTHORIZATION)
-            .and_then(|value| value.to_str().ok()?.split_once(' '))
-            .filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer"))
-            .map(|(_, secret)| secret.trim());
-        let checked = auth::authenticate(&registry.store, P::KIND, secret).await?;
+        let checked = auth::authenticate(&registry.store, P::KIND, bearer(parts)).await?;
         if let Some(caller) = parts.extensions.get::<Caller>() {
             caller.note(&checked);
         }

@@ -35,6 +35,7 @@ mod sync;
 mod throttle;
 mod token_problems;
 mod tokens;
+mod visitor;
 mod webhooks;
 
 use std::sync::Arc;

@@ -1,6 +1,6 @@
 //! Leases.
 
-use std::time::Duration;
+use std::{borrow::Cow, time::Duration};
 
 use axum::{
     Json,
@@ -14,12 +14,9 @@ use utoipa::IntoParams;
 use utoipa_axum::routes;
 
 use super::{
-    Routes, Shared,
-    conditional::NO_STORE,
-    extract::{Bearer, Query},
-    problem::Result,
+    Routes, Shared, conditional::NO_STORE, extract::Query, problem::Result, visitor::Visitor,
 };
-use crate::{auth::Device, distribution::SyncRequest};
+use crate::distribution::SyncRequest;
 
 pub fn routes() -> Routes {
     Routes::new().routes(routes!(sync))
@@ -46,19 +43,27 @@ struct SyncQuery {
     ),
 )]
 async fn sync(
-    Bearer(device): Bearer<Device>,
+    mut visitor: Visitor,
     State(registry): State<Shared>,
     Query(query): Query<SyncQuery>,
 ) -> Result<Response> {
-    let mut device = device.record().clone();
-    if let Some(have) = &query.have {
-        (registry.distributor)
-            .check_claim(&registry.issuer, &mut device, have)
-            .await?;
+    let held = query.have.as_deref().and_then(Lease::claimed_by);
+    let shown = held.as_ref().map(|lease| lease.position);
+    // A device that holds anything else knows of a change, or is due one.
+    if shown.is_none_or(|it| it.generation != visitor.device().generation) {
+        Box::pin(visitor.refresh(&registry)).await?;
+    }
+    let mut device = Cow::Borrowed(visitor.device());
+    if let Some((have, shown)) = query.have.as_deref().zip(shown)
+        && registry.distributor.is_behind(&device, shown)
+    {
+        let check =
+            (registry.distributor).check_claim(&registry.issuer, device.to_mut(), have, shown);
+        Box::pin(check).await?;
     }
     let request = SyncRequest {
         device: &device,
-        held: query.have.as_deref().and_then(Lease::claimed_by),
+        held,
         signer: query.have.as_deref().and_then(Lease::claimed_signer),
         wait: Duration::from_secs(query.wait.unwrap_or(0)),
     };

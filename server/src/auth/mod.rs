@@ -91,6 +91,13 @@ impl Checked {
     pub fn actor(&self) -> Actor {
         Actor::from(&self.holder.token)
     }
+
+    /// When time alone could make the same check fail.
+    pub fn until(&self) -> u64 {
+        let vouched = self.holder.vouching.as_ref().map(|word| word.until);
+        let ends = [self.holder.token.expires_at, vouched];
+        ends.into_iter().flatten().min().unwrap_or(u64::MAX)
+    }
 }
 
 impl From<StoreError> for AuthError {

@@ -1,6 +1,6 @@
 //! Notices a device that holds a lease from a future which the database has lost.
 
-use mcp_roster_policy::{Lease, Position, PublicKey, Trust};
+use mcp_roster_policy::{Position, PublicKey, Trust};
 use serde_json::json;
 
 use super::Distributor;
@@ -12,36 +12,28 @@ use crate::{
 };
 
 impl Distributor {
-    /// Suspends the registry if `token` proves that the database has gone back. Revokes `device` if
+    /// Whether memory has not come as far as a lease of `device` claims.
+    pub fn is_behind(&self, device: &Device, shown: Position) -> bool {
+        let head = self.state.borrow().snapshot.head;
+        is_ahead(shown, position(head, device)) || shown.generation > device.generation
+    }
+
+    /// Suspends the registry if `token`, which claims `shown`, proves that the database has gone back. Revokes `device` if
     /// it proves that an earlier recovery lost a change to that device.
     pub async fn check_claim(
         &self,
         issuer: &Issuer,
         device: &mut Device,
         token: &str,
+        shown: Position,
     ) -> Result<()> {
-        let Some(shown) = Lease::claimed_by(token).map(|lease| lease.position) else {
-            return Ok(());
-        };
-        let known = |head: Head| Position {
-            epoch: head.epoch,
-            revision: head.revision,
-            generation: device.generation,
-        };
-        let (in_memory, has_lost_a_change) = (
-            self.state.borrow().snapshot.head,
-            shown.generation > device.generation,
-        );
-        if !is_ahead(shown, known(in_memory)) && !has_lost_a_change {
-            return Ok(());
-        }
         let head = self.store.head().await?;
         let keyring = issuer.at(head).await?;
         let is_signed_by = |key: &PublicKey| {
             let trust = Trust::new(&issuer.registry, &device.id, key.clone());
             trust.verify(token, None).is_ok()
         };
-        if is_ahead(shown, known(head)) {
+        if is_ahead(shown, position(head, device)) {
             // Only the newest key counts: all that a retired one signed, it signed before the
             // database retired it, so anything more would be a thief's work.
             if is_signed_by(keyring.key.public())
@@ -50,7 +42,7 @@ impl Distributor {
                 self.suspend_for(&device.id, shown).await?;
                 self.latest().await?;
             }
-        } else if has_lost_a_change
+        } else if shown.generation > device.generation
             && keyring
                 .lineage
                 .iter()
@@ -103,6 +95,14 @@ impl Distributor {
             write.set_suspension(&suspension).await?;
         }
         write.commit().await
+    }
+}
+
+fn position(head: Head, device: &Device) -> Position {
+    Position {
+        epoch: head.epoch,
+        revision: head.revision,
+        generation: device.generation,
     }
 }
 

@@ -8,7 +8,6 @@ use super::{Blob, Distributor};
 use crate::{
     clock,
     store::{Device, Result},
-    tasks::blocking,
 };
 
 impl Distributor {
@@ -16,9 +15,12 @@ impl Distributor {
     pub async fn blob(&self, device: &Device, digest: Digest) -> Result<Option<Arc<Blob>>> {
         let (subject, now) = (Subject::from(device), clock::now());
         let revision = self.state.borrow().snapshot.head.revision;
-        let mut own = self.press.lately_due(revision, &subject, now);
+        let own = self.press.lately_due(revision, &subject, now);
         if let Some(blob) = own.iter().find(|blob| blob.digest == digest) {
             return Ok(Some(blob.clone()));
+        }
+        if own.iter().any(|blob| blob.names_lock(digest)) {
+            return self.press.lock(digest).await;
         }
         // The lease may come from a replica that is ahead of this one.
         let snapshot = self.latest().await?;
@@ -26,20 +28,11 @@ impl Distributor {
         if due.digest == digest {
             return Ok(Some(due));
         }
-        own.push(due);
-        let Some(lock) = self.store.lock(digest).await? else {
-            return Ok(None);
-        };
         let is_for_all = snapshot.policy.profiles.is_none() && !subject.revoked;
-        Ok(blocking(move || {
-            let name = format!("\"lock\":\"{digest}\"");
-            let names_it = |blob: &Arc<Blob>| {
-                str::from_utf8(&blob.plain).is_ok_and(|text| text.contains(&name))
-            };
-            (is_for_all || own.iter().any(names_it))
-                .then(|| Arc::new(Blob::new(digest, lock.into())))
-        })
-        .await)
+        match is_for_all || due.names_lock(digest) {
+            true => self.press.lock(digest).await,
+            false => Ok(None),
+        }
     }
 
     /// Reads each revision's locks ahead of need, so that a block does not wait for that.

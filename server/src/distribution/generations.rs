@@ -2,7 +2,7 @@
 
 use std::{
     collections::HashMap,
-    sync::{Mutex, MutexGuard, PoisonError},
+    sync::{Mutex, MutexGuard},
     time::Duration,
 };
 
@@ -11,7 +11,11 @@ use tokio::{
     time::Instant,
 };
 
-use crate::store::{Device, Result, Store};
+use super::{BELIEVED_FOR, acquaintances::Acquaintances, press::held};
+use crate::{
+    clock,
+    store::{Device, Result, Store},
+};
 
 /// Longer than a request takes from reading its device to waiting here.
 const REMEMBERED_FOR: Duration = Duration::from_secs(60);
@@ -21,6 +25,9 @@ pub struct Generations {
     /// The last change that was read, and when `devices` was last pruned.
     progress: AsyncMutex<(u64, Instant)>,
     devices: Mutex<HashMap<String, Heard>>,
+    acquaintances: Mutex<Acquaintances>,
+    /// When the last read that worked began, and how many writes this process had committed by then.
+    read: Mutex<(Instant, u64)>,
 }
 
 /// The newest generation heard of, or 0.
@@ -33,8 +40,10 @@ impl Generations {
     pub async fn new(store: Store) -> Result<Self> {
         Ok(Self {
             progress: AsyncMutex::new((store.membership_serial().await?, Instant::now())),
+            read: Mutex::new((Instant::now(), store.commits())),
             store,
             devices: Mutex::default(),
+            acquaintances: Mutex::default(),
         })
     }
 
@@ -51,28 +60,47 @@ impl Generations {
 
     /// Reads what has changed. After a failure, the next call reads it.
     pub async fn catch_up(&self) {
-        if let Err(error) = self.read_changes().await {
+        let mut progress = self.progress.lock().await;
+        if let Err(error) = self.read_changes(&mut progress).await {
             tracing::debug!(%error, "could not read the changes to devices");
         }
     }
 
-    async fn read_changes(&self) -> Result<()> {
-        let mut progress = self.progress.lock().await;
-        let (seen, pruned) = &mut *progress;
+    /// Whether changes were read lately, and all that this process made are among them.
+    pub async fn is_in_step(&self) -> bool {
+        let ((read_at, read), commits) = (*held(&self.read), self.store.commits());
+        let catch_up = async {
+            let mut progress = self.progress.lock().await;
+            // Whoever was first in line has read for all.
+            let read = held(&self.read).1;
+            read >= commits || self.read_changes(&mut progress).await.is_ok()
+        };
+        read_at.elapsed() < BELIEVED_FOR && (read >= commits || Box::pin(catch_up).await)
+    }
+
+    pub fn acquaintances(&self) -> MutexGuard<'_, Acquaintances> {
+        held(&self.acquaintances)
+    }
+
+    async fn read_changes(&self, (seen, pruned): &mut (u64, Instant)) -> Result<()> {
+        let began = (Instant::now(), self.store.commits());
         let serial = self.store.membership_serial().await?;
         if serial < *seen {
+            self.acquaintances().forget_all();
             self.devices().clear();
         } else if serial > *seen {
             for (id, generation) in self.store.generations_after(*seen).await? {
+                self.acquaintances().forget(&id);
                 let mut devices = self.devices();
                 let heard = devices.entry(id).or_default();
                 heard.at = Instant::now();
                 heard.generation.send_replace(generation);
             }
         }
-        *seen = serial;
+        (*seen, *held(&self.read)) = (serial, began);
         if pruned.elapsed() > REMEMBERED_FOR {
             *pruned = Instant::now();
+            self.acquaintances().prune(clock::now());
             self.devices().retain(|_, heard| {
                 heard.generation.receiver_count() > 0 || heard.at.elapsed() < REMEMBERED_FOR
             });
@@ -81,7 +109,7 @@ impl Generations {
     }
 
     fn devices(&self) -> MutexGuard<'_, HashMap<String, Heard>> {
-        self.devices.lock().unwrap_or_else(PoisonError::into_inner)
+        held(&self.devices)
     }
 }
 

@@ -1,5 +1,6 @@
 //! Keeps the current revision in memory, in step with the database, for devices to sync from.
 
+mod acquaintances;
 mod ahead;
 mod blobs;
 mod generations;
@@ -10,11 +11,14 @@ mod sync;
 
 use std::{sync::Arc, time::Duration};
 
+use mcp_roster_policy::Digest;
 use tokio::{
     sync::{Mutex, MutexGuard, watch},
     time::Instant,
 };
 
+pub use acquaintances::Acquaintance;
+use acquaintances::Era;
 use generations::Generations;
 use press::Press;
 pub use snapshot::{Blob, Snapshot};
@@ -78,6 +82,21 @@ impl Distributor {
             Some(snapshot) => Ok(snapshot),
             None => self.turn().await.latest().await,
         }
+    }
+
+    /// The device with this token's hash, if memory has it and is in step with the database.
+    pub async fn recall(&self, token: Digest) -> Option<Arc<Acquaintance>> {
+        self.state.borrow().believed()?;
+        self.generations.is_in_step().await.then_some(())?;
+        let head = self.state.borrow().snapshot.head;
+        let mut acquaintances = self.generations.acquaintances();
+        acquaintances.era(head);
+        acquaintances.get(token, clock::now())
+    }
+
+    pub fn era(&self) -> Era {
+        let head = self.state.borrow().snapshot.head;
+        self.generations.acquaintances().era(head)
     }
 
     pub async fn turn(&self) -> Turn<'_> {

@@ -22,6 +22,7 @@ const EDITIONS_KEPT: usize = 4;
 /// Or just after an exception has lapsed, by this many seconds.
 const LAPSE_GRACE: u64 = 60;
 const SHELF_BYTES: usize = 256 << 20;
+const LOCK_SHELF_BYTES: usize = 64 << 20;
 
 /// What each lock of a revision holds.
 pub type Locked = Arc<HashMap<Digest, Arc<Contents>>>;
@@ -32,6 +33,8 @@ pub struct Press {
     /// Newest first, each with the shelf's mark when it was made.
     recent: Mutex<VecDeque<(Arc<Edition>, u64)>>,
     shelf: Arc<Mutex<Shelf>>,
+    /// Held during a read, so that a fleet which wants a new lock waits for one.
+    locks: AsyncMutex<Shelf>,
     /// A publish wakes every audience at once. Building them all together would only take memory.
     builders: Arc<Semaphore>,
 }
@@ -52,6 +55,7 @@ impl Press {
             locked: AsyncMutex::default(),
             recent: Mutex::default(),
             shelf: Arc::new(Mutex::new(Shelf::new(SHELF_BYTES))),
+            locks: AsyncMutex::new(Shelf::new(LOCK_SHELF_BYTES)),
             builders: Arc::new(Semaphore::new(
                 available_parallelism().map_or(1, usize::from),
             )),
@@ -98,6 +102,20 @@ impl Press {
         let blob = self.build(snapshot, edition, audience).await;
         *known = Some(blob.digest);
         Ok(blob)
+    }
+
+    /// The lock with this digest, if any revision has named it.
+    pub async fn lock(&self, digest: Digest) -> Result<Option<Arc<Blob>>> {
+        let mut shelf = self.locks.lock().await;
+        if let Some(blob) = shelf.get(digest) {
+            return Ok(Some(blob));
+        }
+        let Some(lock) = self.store.lock(digest).await? else {
+            return Ok(None);
+        };
+        let blob = blocking(move || Arc::new(Blob::new(digest, lock.into()))).await;
+        shelf.put(blob.clone());
+        Ok(Some(blob))
     }
 
     /// The policies that `subject` was due a moment ago, as far as they are still on the shelf.
@@ -223,6 +241,6 @@ impl Edition {
     }
 }
 
-fn held<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+pub(super) fn held<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

@@ -1,4 +1,4 @@
-//! The effective policies that are ready to send, within a budget of memory.
+//! The blobs that are ready to send, within a budget of memory.
 
 use std::{collections::HashMap, sync::Arc};
 

@@ -1,6 +1,10 @@
 //! One revision as it is kept in memory.
 
-use std::{io::Write, sync::Arc};
+use std::{
+    collections::HashSet,
+    io::Write,
+    sync::{Arc, OnceLock},
+};
 
 use axum::body::Bytes;
 use flate2::{Compression, write::GzEncoder};
@@ -24,6 +28,8 @@ pub struct Blob {
     pub digest: Digest,
     pub plain: Bytes,
     pub gzip: Bytes,
+    /// Those that it names, found when one is first asked for.
+    locks: OnceLock<HashSet<Digest>>,
 }
 
 impl Snapshot {
@@ -48,6 +54,18 @@ impl Blob {
             digest,
             plain: plain.into(),
             gzip: gzip.expect("writing to memory cannot fail").into(),
+            locks: OnceLock::new(),
         }
+    }
+
+    pub fn names_lock(&self, digest: Digest) -> bool {
+        let named = || {
+            let text = str::from_utf8(&self.plain).unwrap_or_default();
+            let values = text.split("\"lock\":\"").skip(1);
+            values
+                .filter_map(|rest| rest.split_once('"')?.0.parse().ok())
+                .collect()
+        };
+        self.locks.get_or_init(named).contains(&digest)
     }
 }

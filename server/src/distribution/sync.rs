@@ -1,6 +1,6 @@
 //! Answers a device's sync: a new lease, or word that the one it holds will do.
 
-use std::{pin::pin, time::Duration};
+use std::{borrow::Cow, pin::pin, time::Duration};
 
 use mcp_roster_policy::{Digest, KeyError, Lease, Position, Subject};
 use tokio::time::{Instant, sleep};
@@ -53,10 +53,10 @@ impl Distributor {
             _ => false,
         };
         if !can_answer {
-            self.latest().await.map_err(SyncError::Store)?;
+            Box::pin(self.latest()).await.map_err(SyncError::Store)?;
         }
 
-        let (mut stop, mut device) = (pin!(stop), request.device.clone());
+        let (mut stop, mut device) = (pin!(stop), Cow::Borrowed(request.device));
         loop {
             let now = clock::precisely();
             let snapshot = state.borrow_and_update().believed().cloned();
@@ -67,13 +67,13 @@ impl Distributor {
             let keyring = issuer.at(snapshot.head).await.map_err(SyncError::Store)?;
             // Replacing a retired key's lease at once is what moves a machine off that key.
             let held = held.filter(|_| request.signer == Some(keyring.key.public().fingerprint()));
-            let subject = Subject::from(&device);
+            let subject = Subject::from(&*device);
             let policy = self.press.digest(&snapshot, &subject, now.as_secs()).await;
             let policy = policy.map_err(SyncError::Store)?;
             let due = issuer.lease(&device, &snapshot, policy, now.as_secs());
             let Some(renew_at) = held.and_then(|held| young_until(held, &due)) else {
                 let lease = keyring.key.sign(&due).map_err(SyncError::Key)?;
-                return Ok(Some((lease, device)));
+                return Ok(Some((lease, device.into_owned())));
             };
             let wait_left = deadline.saturating_duration_since(Instant::now());
             if wait_left.is_zero() {
@@ -82,9 +82,9 @@ impl Distributor {
             tokio::select! {
                 biased;
                 () = self.generations.superseded(&device) => {
-                    let found = self.store.device_holder(&device.id).await.map_err(SyncError::Store)?;
+                    let found = Box::pin(self.store.device_holder(&device.id)).await.map_err(SyncError::Store)?;
                     match found.and_then(|holder| holder.device) {
-                        Some(later) if later.generation > device.generation => device = later,
+                        Some(later) if later.generation > device.generation => device = Cow::Owned(later),
                         // The database went back. The device's next request finds out to what.
                         _ => return Ok(None),
                     }

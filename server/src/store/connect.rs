@@ -99,6 +99,7 @@ impl Store {
                 engine,
                 writers: Default::default(),
                 notified: Default::default(),
+                commits: Default::default(),
             };
             anyhow::Ok(store)
         };

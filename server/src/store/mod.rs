@@ -28,7 +28,13 @@ mod tokens;
 mod transfer;
 mod webhooks;
 
-use std::{sync::Arc, time::Duration};
+use std::{
+    sync::{
+        Arc,
+        atomic::{AtomicU64, Ordering},
+    },
+    time::Duration,
+};
 
 use serde::{Serialize, de::DeserializeOwned};
 use sqlx::{Any, AnyPool, Transaction, error::ErrorKind};
@@ -71,11 +77,13 @@ pub struct Store {
     /// Writers wait here rather than in the database, where each would hold a connection.
     writers: Arc<Mutex<()>>,
     notified: Arc<Notify>,
+    commits: Arc<AtomicU64>,
 }
 
 /// A transaction that holds the write lock of every process on this database. Dropping it rolls back.
 pub struct Write {
     transaction: Transaction<'static, Any>,
+    commits: Arc<AtomicU64>,
     _turn: OwnedMutexGuard<()>,
 }
 
@@ -101,8 +109,14 @@ impl Store {
         let turn = self.writers.clone().lock_owned().await;
         Ok(Write {
             transaction: self.engine.begin_locked(&self.pool).await?,
+            commits: self.commits.clone(),
             _turn: turn,
         })
+    }
+
+    /// How many writes this process has committed.
+    pub fn commits(&self) -> u64 {
+        self.commits.load(Ordering::SeqCst)
     }
 
     /// Closes the connections, which lets SQLite fold its log into the main file.
@@ -113,7 +127,10 @@ impl Store {
 
 impl Write {
     pub async fn commit(self) -> Result<()> {
-        Ok(self.transaction.commit().await?)
+        let outcome = self.transaction.commit().await;
+        // One that seems to have failed may have gone through.
+        self.commits.fetch_add(1, Ordering::SeqCst);
+        Ok(outcome?)
     }
 }
 
