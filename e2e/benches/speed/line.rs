@@ -7,6 +7,7 @@ use mcp_roster_policy::{Invite, Lease};
 use reqwest::Method;
 use rustls::{
     ClientConfig, RootCertStore,
+    crypto::aws_lc_rs,
     pki_types::{CertificateDer, pem::PemObject},
 };
 use serde_json::{Value, json};
@@ -61,7 +62,9 @@ impl Exchange {
         roots
             .add(CertificateDer::from_pem_file(ca).unwrap())
             .unwrap();
-        let config = ClientConfig::builder().with_root_certificates(roots);
+        let config = ClientConfig::builder_with_provider(aws_lc_rs::default_provider().into());
+        let config = config.with_safe_default_protocol_versions().unwrap();
+        let config = config.with_root_certificates(roots);
         Self {
             address: org.admin.url.replace("https://", ""),
             tls: Arc::new(config.with_no_client_auth()).into(),

@@ -7,6 +7,7 @@ use crate::harness::{Caller, Device, Engine, Exchange, Registry, Reply, eventual
 
 on_both_engines!(
     regrouping_and_revoking_wake_a_long_poll_on_another_replica,
+    a_device_that_is_answered_from_memory_is_never_set_back_and_loses_its_policy_at_once,
     a_revoked_managed_machine_cannot_enrol_until_it_is_readmitted,
     an_invite_can_be_regrouped_and_revoked,
     a_short_lived_device_ends_with_its_lease_and_is_deleted,
@@ -87,6 +88,40 @@ async fn regrouping_and_revoking_wake_a_long_poll_on_another_replica(engine: Eng
         let page = registry.get(&format!("/v1/devices?{query}")).await.json();
         assert_eq!(page["items"].as_array().unwrap().len(), expected, "{query}");
     }
+}
+
+async fn a_device_that_is_answered_from_memory_is_never_set_back_and_loses_its_policy_at_once(
+    engine: Engine,
+) {
+    let registry = Registry::start(engine).await;
+    let mut document = policy(&["files"]);
+    document["profiles"] = json!({"web": {"groups": ["web"], "servers": {"files": "all"}}});
+    registry.publish(&document).await;
+    let replica = registry.site.start(&[]).await;
+    let device = registry.device().await;
+    let remote = device.via(&replica);
+    remote.lease().await;
+
+    // Several rounds, since the replica's own poll may get there first in any one.
+    for (round, group) in ["web", "none", "web"].into_iter().enumerate() {
+        regroup(&registry, &route(&device), &[group]).await;
+        let lease = device.lease().await;
+        if round == 0 {
+            let path = format!("/v1/blobs/{}", lease.claims().policy);
+            assert_eq!(remote.caller.get(&path).await.status, 200);
+        }
+        assert_eq!(remote.sync(lease.token(), 0).await.status, 304);
+    }
+
+    let lease = device.lease().await;
+    let path = format!("/v1/blobs/{}", lease.claims().policy);
+    assert_eq!(device.caller.get(&path).await.status, 200);
+    registry.request("DELETE", &route(&device)).reply().await;
+    device.caller.get(&path).await.problem(404);
+    assert_eq!(
+        granted(&device, &device.sync(lease.token(), 0).await).await,
+        (5, vec![])
+    );
 }
 
 async fn a_revoked_managed_machine_cannot_enrol_until_it_is_readmitted(engine: Engine) {

@@ -206,6 +206,17 @@ async fn budget_counts_the_granted_tools_of_each_lock_against_the_limit() {
 }
 
 #[tokio::test]
+async fn another_process_takes_the_stored_token_counts_and_counts_nothing_again() {
+    let firm = Firm::start(Engine::Postgres).await;
+    assert_eq!(firm.ask("budget").await["totals"]["profiles"]["sales"], 37);
+    let site = &firm.registry.site;
+    site.execute("UPDATE token_counts SET body = replace(body, '37', '38')")
+        .await;
+    let answer = site.start(&[]).await.get("/v1/review/budget").await.json();
+    assert_eq!(answer["totals"]["profiles"]["sales"], 38);
+}
+
+#[tokio::test]
 async fn a_definition_with_a_million_spaces_is_counted() {
     let (registry, mut policy) = (Registry::start(Engine::Sqlite).await, document());
     let definition = &mut policy["locks"]["servers"]["files"][0]["tools"]["search"][0];
