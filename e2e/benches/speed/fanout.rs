@@ -16,6 +16,7 @@ use tokio::{
 use crate::{
     line::{self, Exchange, Line},
     quantile, rig,
+table::{Target, heading},
 };
 
 const DEVICES: usize = 10_000;
@@ -70,18 +71,13 @@ pub fn run() {
         }
     });
 
-    println!(
-        "\n| A revocation, with {devices} devices long-polling over TLS from the same cores \
-         | Median of {ROUNDS} rounds | Worst | Target |\n|---|---|---|---|"
-    );
-    let rows = [
-        ("99% hold the new lease, ms", "at most 1,000"),
-        ("99% have downloaded the new policy too, ms", ""),
-    ];
-    for ((label, target), times) in rows.into_iter().zip(rounds) {
-        let (median, worst) = (quantile(&times, 0.5), quantile(&times, 1.0));
-        println!("| {label} | {median:.0} | {worst:.0} | {target} |");
-    }
+    heading(&format!(
+        "A revocation, with {devices} devices long-polling over TLS from the same cores | Median of {ROUNDS} rounds | Worst | Target"
+    ));
+    let [leases, policies] = rounds.map(|times| [0.5, 1.0].map(|share| quantile(&times, share)));
+    let worst = Target::AtMost(1_000.0).beside(leases[1]);
+    println!("| 99% hold the new lease, ms | {:.1} | {worst} |", leases[0]);
+    println!("| 99% have downloaded its policy too, ms | {:.1} | {:.1} | |", policies[0], policies[1]);
     let status = fs::read_to_string(format!("/proc/{}/status", org.registry.handle().pid)).unwrap();
     let peak = status
         .split_once("VmHWM:")
@@ -89,8 +85,8 @@ pub fn run() {
         .1
         .split_whitespace()
         .next();
-    let peak = peak.unwrap().parse::<u64>().unwrap() >> 10;
-    println!("| The registry's peak resident memory, MiB | | {peak} | under 600 |");
+    let peak = Target::AtMost(600.0).beside(peak.unwrap().parse::<f64>().unwrap() / 1_024.0);
+    println!("| The registry's peak resident memory, MiB | | {peak} |");
 }
 
 /// Does as an agent does: takes each new lease, downloads its policy, and waits for the next.

@@ -9,14 +9,13 @@ mod client;
 #[cfg(target_os = "linux")]
 mod conditions;
 #[cfg(target_os = "linux")]
+mod fanout;
+#[cfg(target_os = "linux")]
 mod hook;
 #[cfg(target_os = "linux")]
 mod idle;
 #[cfg(target_os = "linux")]
 mod launchers;
-mod fanout;
-#[cfg(target_os = "linux")]
-mod hook;
 #[cfg(target_os = "linux")]
 mod line;
 #[cfg(target_os = "linux")]
@@ -30,12 +29,13 @@ mod review;
 #[cfg(target_os = "linux")]
 mod revocation;
 #[cfg(target_os = "linux")]
-mod start;
-#[cfg(target_os = "linux")]
-mod table;
 mod rig;
 #[cfg(target_os = "linux")]
+mod start;
+#[cfg(target_os = "linux")]
 mod syncs;
+#[cfg(target_os = "linux")]
+mod table;
 
 fn main() {
     #[cfg(target_os = "linux")]

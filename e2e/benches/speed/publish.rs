@@ -6,8 +6,8 @@ use mcp_roster_e2e::Org;
 
 use crate::{
     line::{self, Exchange},
-    quantile,
     rig::{self, Core},
+table::{Target, heading, interleaved},
 };
 
 const SIZES: [usize; 2] = [1_000, 10_000];
@@ -21,43 +21,34 @@ pub fn run() {
         let device = line::enrol(&org, 1, 1).remove(0);
         (org, device)
     });
-    // For each size: until the answer, and until a device has the policy.
-    let mut times = SIZES.map(|_| [Vec::new(), Vec::new()]);
-    for round in 0..ROUNDS {
-        for ((org, device), times) in orgs.iter().zip(&mut times) {
-            let both = rig::on(Core::Client, || {
-                line::runtime().block_on(change(org, device, round))
-            });
-            for (times, time) in times.iter_mut().zip(both) {
-                times.push(time);
-            }
-        }
-    }
-    println!(
-        "\n| One locked server's entry changes, median of {ROUNDS} rounds on one core, ms \
-         | 1,000 servers | 10,000 servers | Ratio | Target |\n|---|---|---|---|---|"
-    );
+    let mut changes = 0;
+    let [small, large] = interleaved(ROUNDS, |size| {
+        let (org, device) = &orgs[size];
+        changes += 1;
+        rig::on(Core::Client, || line::runtime().block_on(change(org, device, changes)))
+    });
+    heading("One locked server's entry changes, on one core | 1,000 servers, ms | 10,000 servers, ms | Ratio | Target");
     let labels = [
         "The publish is answered",
         "A device that gets every server has the new policy",
     ];
-    for (place, label) in labels.into_iter().enumerate() {
-        let [small, large] = times.each_ref().map(|it| quantile(&it[place], 0.5));
-        let ratio = large / small;
-        println!("| {label} | {small:.1} | {large:.1} | {ratio:.1} | at most 12 |");
+    for ((label, small), large) in labels.into_iter().zip(small).zip(large) {
+        let ratio = Target::AtMost(12.0).beside(large / small);
+        println!("| {label} | {small:.1} | {large:.1} | {ratio} |");
     }
 }
 
-async fn change(org: &Org, device: &str, round: usize) -> [f64; 2] {
+/// Milliseconds until the answer, and until `device` has the policy.
+async fn change(org: &Org, device: &str, server: usize) -> [f64; 2] {
     let exchange = Exchange::of(org);
     let (mut admin, mut device) = (
         exchange.open(&org.admin.token()).await,
         exchange.open(device).await,
     );
     let (held, _) = device.next_lease("").await;
-    let mut entry = rig::entry(round);
+    let mut entry = rig::entry(server);
     entry["tools"]["update"] = "write".into();
-    let (request, body) = (format!("PUT /v1/servers/server-{round}"), entry.to_string());
+    let (request, body) = (format!("PUT /v1/servers/server-{server}"), entry.to_string());
 
     let began = Instant::now();
     let published = admin.json(&request, &body).await;

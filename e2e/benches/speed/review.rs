@@ -6,7 +6,7 @@ use mcp_roster_e2e::{Crowd, Org, OrgBuilder, Postgres};
 use reqwest::Method;
 use serde_json::json;
 
-use crate::quantile;
+use crate::{quantile, table::{Target, heading}};
 
 const DEVICES: usize = 10_000;
 const SERVERS: usize = 100;
@@ -89,22 +89,20 @@ pub fn run() {
         say(&format!("PostgreSQL: {step}"))
     });
 
-    println!(
-        "\n| Events taken in a second | SQLite | PostgreSQL | Slower / 20,000; the target is at least 1 |\n|---|---|---|---|"
-    );
+    heading("Events taken in a second | SQLite | PostgreSQL | Slower / 20,000 | Target");
     for ((load, one), (_, other)) in sqlite.rates.iter().zip(&postgres.rates) {
-        let ratio = one.min(*other) / PROMISED_EVENTS;
-        println!("| {load} | {one:.0} | {other:.0} | {ratio:.1} |");
+        let ratio = Target::AtLeast(1.0).beside(one.min(*other) / PROMISED_EVENTS);
+        println!("| {load} | {one:.0} | {other:.0} | {ratio} |");
     }
-    println!(
-        "\n| {devices} devices, {} calls: the first request after a start, and the median of the next {ROUNDS}, ms \
-         | SQLite | PostgreSQL | Slowest / 300 ms; the target is under 1 |\n|---|---|---|---|",
+    heading(&format!(
+        "{devices} devices, {} calls: the first request after a start, and the median of the next {ROUNDS}, ms \
+         | SQLite | PostgreSQL | Slowest | Target",
         devices * MEAN_CALLS
-    );
+    ));
     for ((request, one), (_, other)) in sqlite.times.iter().zip(&postgres.times) {
         let [[a, b], [c, d]] = [one, other].map(|times| [times[0], quantile(&times[1..], 0.5)]);
-        let ratio = a.max(b).max(c).max(d) / PROMISE_MS;
-        println!("| {request} | {a:.0}, {b:.0} | {c:.0}, {d:.0} | {ratio:.2} |");
+        let slowest = Target::AtMost(PROMISE_MS).beside(a.max(b).max(c).max(d));
+        println!("| {request} | {a:.0}, {b:.0} | {c:.0}, {d:.0} | {slowest} |");
     }
 }
 

@@ -7,8 +7,8 @@ use tempfile::TempDir;
 
 use crate::{
     line::{self, Exchange},
-    quantile,
     rig::{self, Core},
+table::{Target, heading, interleaved},
 };
 
 const DEVICES: usize = 1_000;
@@ -65,27 +65,22 @@ pub fn run() {
     write("load.lua", SCRIPT.as_bytes());
     let (nginx, url) = rig::on(Core::Server, || nginx(folder.path()));
 
-    println!(
-        "\n| Over HTTPS from {DEVICES} devices, median of {ROUNDS} rounds: requests for each second of CPU \
-         | nginx | Roster | Roster / nginx | Target |\n|---|---|---|---|---|"
-    );
+    heading(&format!(
+        "Requests for each second of CPU, over HTTPS from {DEVICES} devices | nginx | Roster | Roster / nginx | Target"
+    ));
     let download = format!("A policy of {} KiB compressed", policy.len() >> 10);
     for (label, args, bytes, target) in [
         ("An unchanged sync", &["syncs", "*"][..], 0, 0.5),
         (&download, &["downloads"], policy.len(), 0.8),
     ] {
-        let mut rates = [Vec::new(), Vec::new()];
-        for _ in 0..ROUNDS {
-            let servers = [(&nginx, &url), (&org.registry, &org.admin.url)];
-            for (rates, (server, url)) in rates.iter_mut().zip(servers) {
-                let before = cpu_seconds(server);
-                let requests = rig::on(Core::Client, || load(folder.path(), url, args, bytes));
-                rates.push(requests / (cpu_seconds(server) - before));
-            }
-        }
-        let [theirs, ours] = rates.map(|rates| quantile(&rates, 0.5));
-        let ratio = ours / theirs;
-        println!("| {label} | {theirs:.0} | {ours:.0} | {ratio:.2} | at least {target} |");
+        let [[theirs], [ours]] = interleaved(ROUNDS, |turn| {
+            let (server, url) = [(&nginx, &url), (&org.registry, &org.admin.url)][turn];
+            let before = cpu_seconds(server);
+            let requests = rig::on(Core::Client, || load(folder.path(), url, args, bytes));
+            [requests / (cpu_seconds(server) - before)]
+        });
+        let ratio = Target::AtLeast(target).beside(ours / theirs);
+        println!("| {label} | {theirs:.0} | {ours:.0} | {ratio} |");
     }
 }
 
