@@ -13,10 +13,10 @@ use crate::{
     table::{self, Target},
 };
 
-/// Time for the launch's reports to be sent.
-const SETTLING: Duration = Duration::from_secs(3);
+/// Time for the launch's reports to be sent, and for its deadlines to pass.
+const SETTLING: Duration = Duration::from_secs(6);
 /// Two long polls end in it.
-const WATCHED: Duration = Duration::from_secs(62);
+const WATCHED: Duration = Duration::from_secs(60);
 const GLANCE: Duration = Duration::from_millis(100);
 /// Threads that run within this of a wake-up's start are part of it.
 const ONE_WAKE_UP: Duration = Duration::from_secs(1);

@@ -9,7 +9,7 @@ use crate::{
     table::{self, Target},
 };
 
-const ROUNDS: usize = 7;
+const ROUNDS: usize = 5;
 const FILESYSTEM: &str = "2026.8.31";
 const TIME: &str = "2026.8.18";
 
@@ -39,30 +39,38 @@ pub fn run() {
     ];
 
     table::heading(
-        "Warm start to the first `tools/list` | Launcher | Launcher, ms | Roster, ms | Ratio | Target",
+        "Warm start to the first `tools/list` | Launcher | Direct, ms | Launcher, ms | Roster, ms | Launcher to Roster | Target",
     );
     for (name, package, launcher, [installer, install @ ..], launch) in cases {
         let mut installer = laptop.command(installer);
         installer.args(install);
         Process::spawn(installer).finish().exits(0);
-        // A launcher gets no network, which spares it the requests that it would make at each start.
+        let host = laptop.connect(name);
+        let server = host.next_server().arguments();
+        host.leave();
         let start = |contestant| {
-            let mut launcher = laptop.command("unshare");
-            launcher.args(OWN_NETWORK).args(launch);
-            let client = Client::start(match contestant {
-                0 => launcher,
+            let mut command = match contestant {
+                0 => laptop.command(&server[0]),
+                1 => laptop.command("unshare"),
                 _ => laptop.roster_command(&["run", name]),
-            });
+            };
+            match contestant {
+                0 => command.args(&server[1..]),
+                // With no network, a launcher is also spared the requests that it would make at each start.
+                1 => command.args(OWN_NETWORK).args(launch),
+                _ => &mut command,
+            };
+            let client = Client::start(command);
             let millis = client.start_ms;
             client.leave();
             [millis]
         };
-        start(0);
-        laptop.connect(name).leave();
+        // Python compiles what `uvx` installed.
+        start(1);
 
         let _core = OneCore::pin();
-        let [[launched], [roster]] = table::interleaved(ROUNDS, start);
+        let [[direct], [launched], [roster]] = table::interleaved(ROUNDS, start);
         let ratio = Target::AtLeast(2.0).beside(launched / roster);
-        println!("| `{package}` | `{launcher}` | {launched:.0} | {roster:.0} | {ratio} |");
+        println!("| `{package}` | `{launcher}` | {direct:.0} | {launched:.0} | {roster:.0} | {ratio} |");
     }
 }
