@@ -7,13 +7,18 @@ use url::{Host, Url};
 use crate::{Server, Source};
 
 impl Server {
-    /// Those that it declares under `reaches`, and its URL's host. With none, nobody knows.
+    /// Those that it declares under `reaches`, and its URL's host.
     pub fn services(&self) -> BTreeSet<String> {
-        let mut services = self.reaches.clone();
+        let mut services = self.reaches.clone().unwrap_or_default();
         if let Source::Url(remote) = &self.launch.source {
             services.extend(outside_host(&remote.url.to_string()));
         }
         services
+    }
+
+    /// Whether it says `reaches: []`, and has no outside URL. Any other without a service is unknown.
+    pub fn reaches_nothing(&self) -> bool {
+        self.reaches.is_some() && self.services().is_empty()
     }
 }
 

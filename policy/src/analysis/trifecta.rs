@@ -26,12 +26,12 @@ impl Trifecta {
     pub fn of(holdings: &Holdings<'_>) -> Option<Self> {
         let usable = holdings
             .iter()
-            .filter(|(_, it)| !it.server().risk.is_empty() && it.access().is_some());
+            .filter(|(_, it)| it.server().risk.is_some() && it.access().is_some());
         let usable = Vec::from_iter(usable);
         let bringing = |risk| {
             let servers = usable
                 .iter()
-                .filter(|(_, it)| it.server().risk.contains(&risk));
+                .filter(|(_, it)| it.server().risk.iter().any(|all| all.contains(&risk)));
             let names = Vec::from_iter(servers.map(|(name, _)| (**name).clone()));
             (!names.is_empty()).then_some(names)
         };

@@ -102,12 +102,12 @@ pub struct Server {
     /// Whether the developer may append arguments.
     #[serde(default, skip_serializing_if = "is_default")]
     pub extra_args: bool,
-    /// What it exposes an agent to.
-    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
-    pub risk: BTreeSet<Risk>,
-    /// The outside services that it talks to.
-    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
-    pub reaches: BTreeSet<String>,
+    /// What it exposes an agent to. An empty list says that there is nothing; without one, nobody has judged.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub risk: Option<BTreeSet<Risk>>,
+    /// The outside services that it talks to. An empty list says that there are none; without one, they are unknown.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub reaches: Option<BTreeSet<String>>,
     /// The parts of MCP beyond tools that it may use.
     #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
     pub capabilities: BTreeSet<Capability>,

@@ -59,12 +59,8 @@ pub fn server(cursor: &Cursor<'_>) -> Option<Server> {
     let extra_args = fields
         .optional("extra_args", Cursor::flag)
         .unwrap_or_default();
-    let risk = fields
-        .optional("risk", |list| list.list(|item| item.choice(Risk::WORDS)))
-        .unwrap_or_default();
-    let reaches = fields
-        .optional("reaches", |list| list.list(|item| host(&item)))
-        .unwrap_or_default();
+    let risk = fields.optional("risk", |list| list.list(|item| item.choice(Risk::WORDS)));
+    let reaches = fields.optional("reaches", |list| list.list(|item| host(&item)));
     let capabilities = fields
         .optional("capabilities", |list| {
             list.list(|item| item.choice(Capability::WORDS))

@@ -83,6 +83,7 @@ fn table(filter: &Filter, fleet: &Fleet, shadows: &[Shadow<'_>]) -> Answer {
     let unapproved = observed.difference(&services).count();
     let is_audited =
         |(audience, _): &(_, _)| fleet.snapshot.policy.mode_of(audience).0 == Mode::Audit;
+    let advice = "List a server's services under `reaches` in its entry, or write `reaches: []` if it has none.";
     let audit = "In audit mode every tool goes through, so its servers count as `write`.";
 
     let columns = [
@@ -135,15 +136,50 @@ fn table(filter: &Filter, fleet: &Fleet, shadows: &[Shadow<'_>]) -> Answer {
         .total("observed_services", unapproved)
         .total("unknown_servers", silent + opaque)
         .findings(unapproved + silent + opaque)
-        .note((silent > 0).then(|| "List a server's services under `reaches` in its entry.".to_owned()))
-        .note(census.cohorts.iter().any(is_audited).then(|| audit.to_owned()))
-        .summary(format!(
-            "Approved servers reach {}, {writable} with write access. Servers seen outside a shim reach {unapproved} more. \
-             What {} and {} reach is unknown.",
-            count(services.len(), "outside service"),
-            count(silent, "approved server"),
-            count(opaque, "observed one"),
+        .note((silent > 0).then(|| advice.to_owned()))
+        .note(
+            census
+                .cohorts
+                .iter()
+                .any(is_audited)
+                .then(|| audit.to_owned()),
+        )
+        .summary(summary(
+            services.len(),
+            writable,
+            unapproved,
+            [silent, opaque],
         ))
+}
+
+fn summary(approved: usize, writable: usize, observed: usize, unknown: [usize; 2]) -> String {
+    let services = |number| count(number, "outside service");
+    let mut words = match (approved, writable) {
+        (0, _) => "No approved server is known to reach an outside service.".to_owned(),
+        (_, 0) => format!(
+            "Approved servers reach {}, only to read.",
+            services(approved)
+        ),
+        _ => format!(
+            "Approved servers reach {}, {writable} with write access.",
+            services(approved)
+        ),
+    };
+    if observed > 0 {
+        words += &format!(
+            " Servers seen outside a shim reach {} without approval.",
+            services(observed)
+        );
+    }
+    let unknown = unknown
+        .into_iter()
+        .zip(["approved server", "observed server"]);
+    let unknown = unknown.filter(|(number, _)| *number > 0);
+    let unknown = Vec::from_iter(unknown.map(|(number, noun)| count(number, noun)));
+    if !unknown.is_empty() {
+        words += &format!(" The reach of {} is unknown.", unknown.join(" and "));
+    }
+    words
 }
 
 fn approved(filter: &Filter, fleet: &Fleet, census: &Census<'_>) -> BTreeMap<Route, Takers> {
@@ -159,8 +195,11 @@ fn approved(filter: &Filter, fleet: &Fleet, census: &Census<'_>) -> BTreeMap<Rou
     }
     let mut routes = BTreeMap::new();
     for ((name, access), cohorts) in holders {
-        let services = fleet.snapshot.policy.servers[name].services();
-        for route in Route::each(services, name.as_str(), Some(access)) {
+        let server = &fleet.snapshot.policy.servers[name];
+        if server.reaches_nothing() {
+            continue;
+        }
+        for route in Route::each(server.services(), name.as_str(), Some(access)) {
             let (cohorts, places) = (cohorts.clone(), BTreeSet::new());
             routes.insert(route, Takers { cohorts, places });
         }
@@ -178,6 +217,7 @@ fn add_observed(routes: &mut BTreeMap<Route, Takers>, fleet: &Fleet, shadows: &[
             .and_then(|name| fleet.snapshot.policy.servers.get(name));
         let services = match sighting.kind.as_str() {
             "remote" => outside_host(label).into_iter().collect(),
+            _ if entry.is_some_and(|entry| entry.reaches_nothing()) => continue,
             _ => entry.map(|entry| entry.services()).unwrap_or_default(),
         };
         for route in Route::each(services, label, None) {

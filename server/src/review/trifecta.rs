@@ -37,10 +37,11 @@ fn table(filter: &Filter, fleet: &Fleet) -> Answer {
             found.entry(trifecta).or_default().push(cohort);
         }
         for (name, holding) in holdings {
-            let risk = &holding.server().risk;
-            if risk.is_empty() {
+            let Some(risk) = &holding.server().risk else {
                 unrated.insert(name);
-            } else if !risk.contains(&Risk::Outbound) && holding.access() == Some(Access::Write) {
+                continue;
+            };
+            if !risk.contains(&Risk::Outbound) && holding.access() == Some(Access::Write) {
                 writing.insert(name);
             }
         }

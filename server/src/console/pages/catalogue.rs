@@ -38,7 +38,7 @@ pub async fn list(session: &Session) -> Result<Reply> {
             },
             html! { code { (server.launch.to_string()) } @if server.launch.lock.is_some() { " " (badge("locked")) } },
             html! { span.unbroken { (allowed().count() - writing) " read" @if writing > 0 { ", " (writing) " write" } } },
-            html! { @for risk in &server.risk { (badge(risk)) " " } },
+            html! { @for risk in server.risk.iter().flatten() { (badge(risk)) " " } },
             optional(server.owner.as_ref()),
         ]
     });

@@ -50,7 +50,7 @@ pub async fn show(session: &Session) -> Result<Reply> {
                         ("Server", optional(record.server.as_ref().map(|name| match entry {
                             Some(entry) => html! {
                                 a href=(session.link(&server::path(name))) { (name.as_str()) } " "
-                                @for risk in &entry.risk { (badge(risk)) " " }
+                                @for risk in entry.risk.iter().flatten() { (badge(risk)) " " }
                             },
                             None => html! { (name.as_str()) },
                         }))),

@@ -80,8 +80,16 @@ pub async fn show(session: &Session) -> Result<Reply> {
                             None => prose("None. `roster policy lock` fixes its dependencies and definitions."),
                         }),
                         ("Owner", optional(server.owner.as_ref())),
-                        ("Risk", html! { @for risk in &server.risk { (badge(risk)) " " } }),
-                        ("Reaches", chips(&server.reaches)),
+                        ("Risk", match &server.risk {
+                            Some(risks) if risks.is_empty() => html! { "None" },
+                            Some(risks) => html! { @for risk in risks { (badge(risk)) " " } },
+                            None => html! { span.faint { "Not declared" } },
+                        }),
+                        ("Reaches", match server.services() {
+                            _ if server.reaches_nothing() => html! { "No outside service" },
+                            services if services.is_empty() => html! { span.faint { "Not declared" } },
+                            services => chips(services),
+                        }),
                         ("Capabilities", chips(&server.capabilities)),
                     ])))
                     (grants(session, &path, &name, &current.policy))

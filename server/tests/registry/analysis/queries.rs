@@ -320,3 +320,26 @@ async fn history_names_each_change_its_approver_and_what_was_in_force(engine: En
         json!(["in force", "deny web"])
     );
 }
+
+#[tokio::test]
+async fn an_empty_list_declares_that_a_server_reaches_and_risks_nothing() {
+    let (firm, mut next) = (Firm::start(Engine::Sqlite).await, document());
+    for server in ["files", "plain", "mail"] {
+        next["servers"][server]["reaches"] = json!([]);
+    }
+    next["servers"]["plain"]["risk"] = json!([]);
+    firm.publish(&next).await;
+    let kept = firm.get("/v1/servers/plain").await.json();
+    assert_eq!([&kept["reaches"], &kept["risk"]], [&json!([]); 2]);
+    assert_eq!(
+        rows(&firm, "reach?user=bo", "service server").await,
+        json!([["mail.example.com", "mail"]])
+    );
+    let answer = firm.ask("reach").await;
+    assert_eq!(answer["findings"], 0);
+    assert_eq!(
+        answer["summary"],
+        "Approved servers reach 3 outside services, 1 with write access."
+    );
+    assert_eq!(firm.ask("trifecta").await["notes"], json!([]));
+}
