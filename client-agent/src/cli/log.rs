@@ -32,24 +32,31 @@ struct Line {
 pub fn run(arguments: Arguments, console: Console) -> Result<()> {
     let log = Spool::of(&Home::locate()?).log().into_iter();
     let mut lines = Vec::from_iter(log.map(|(event, sent)| Line { event, sent }));
+    let recorded = lines.len();
     if let Some(name) = &arguments.server {
-        lines.retain(|line| server(&line.event.fact) == Some(name));
+        lines.retain(|line| {
+            server(&line.event.fact).is_some_and(|it| it.eq_ignore_ascii_case(name))
+        });
     }
+    let matching = lines.len();
     let waiting = lines.iter().filter(|line| !line.sent).count();
     let lines = &lines[lines.len().saturating_sub(arguments.limit)..];
-    let text = lines.iter().map(|Line { event, .. }| {
+    let text = lines.iter().map(|Line { event, sent }| {
         format!(
-            "{}  {}\n",
+            "{}  {}{}\n",
             clock::date(event.at.saturating_mul(SECOND)),
-            visible(&words(&event.fact))
+            visible(&words(&event.fact)),
+            if *sent { "" } else { "  (not sent)" }
         )
     });
     console.print(
         &json!({"events": lines, "waiting": waiting}),
         String::from_iter(text),
     );
-    if lines.is_empty() {
+    if recorded == 0 {
         console.tell("Nothing has been recorded. An enrolled machine records its launches, calls and configured servers.");
+    } else if matching == 0 {
+        console.tell("Nothing has been recorded of that server. `roster log` shows every event.");
     } else if waiting > 0 {
         console.tell(format_args!(
             "{} not sent yet; `roster sync` sends them now.",

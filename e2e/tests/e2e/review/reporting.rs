@@ -21,6 +21,10 @@ fn calls_made_offline_arrive_later_and_count_once() {
         laptop.roster(&["log", "files"]).exits(0).stdout,
         "files/echo: allowed"
     );
+    let own = laptop.roster(&["log", "Files"]).exits(0);
+    assert_contains!(own.stdout, "(not sent)");
+    let other = laptop.roster(&["log", "notes"]).exits(0);
+    assert_contains!(other.stderr, "Nothing has been recorded of that server");
     let calls = || org.admin.get("/v1/review/who?server=files")["totals"]["calls"].take();
     assert_eq!(calls(), 0);
 
