@@ -1,12 +1,13 @@
 //! `roster review audit`: reads the registry's audit log, and checks its chain.
 
 use mcp_roster_policy::{AuditMark, AuditRow};
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 use serde_json::json;
 
 use super::{
     console::{Console, count},
     login, publish,
+    query::encode,
 };
 use crate::{
     error::{Error, Result},
@@ -14,6 +15,7 @@ use crate::{
     text::excerpt,
 };
 
+const DEFAULT_LIMIT: u16 = 50;
 const LARGEST_PAGE: u16 = 1_000;
 
 #[derive(clap::Args)]
@@ -21,15 +23,39 @@ pub struct Arguments {
     /// Show the rows after this place, oldest first: ID, or ID:HASH [default: the newest rows]
     #[arg(long, value_name = "PLACE")]
     after: Option<AuditMark>,
-    /// The most rows to show
-    #[arg(long, default_value = "50", value_parser = clap::value_parser!(u16).range(1..=i64::from(LARGEST_PAGE)))]
-    limit: u16,
+    #[command(flatten)]
+    filter: Trail,
+    /// The most rows to show [default: 50, and for CSV all]
+    #[arg(long, value_parser = clap::value_parser!(u16).range(1..=i64::from(LARGEST_PAGE)))]
+    limit: Option<u16>,
+    /// Print CSV, without each row's before and after
+    #[arg(long, conflicts_with_all = ["after", "json"])]
+    csv: bool,
     /// Check every row's hash on this machine, and print the log's last place, to keep elsewhere
-    #[arg(long, conflicts_with_all = ["after", "limit"])]
+    #[arg(long, conflicts_with_all = ["after", "limit", "csv", "Trail"])]
     verify: bool,
     /// A place that an earlier check printed, which the log must still hold
     #[arg(long, value_name = "ID:HASH", requires = "verify")]
     expect: Option<AuditMark>,
+}
+
+#[derive(clap::Args, Serialize)]
+struct Trail {
+    /// Only the rows whose person holds this text
+    #[arg(long)]
+    user: Option<String>,
+    /// Only the rows whose action holds this text, such as block or block.add
+    #[arg(long)]
+    action: Option<String>,
+    /// Only the rows whose target holds this text
+    #[arg(long)]
+    target: Option<String>,
+    /// Only the rows from then on: 2026-03-31, tuesday, an RFC 3339 time, or how long ago, such as 7d
+    #[arg(long, value_name = "TIME")]
+    since: Option<String>,
+    /// Only the rows up to then, in the same forms
+    #[arg(long, value_name = "TIME")]
+    at: Option<String>,
 }
 
 #[derive(Deserialize)]
@@ -43,10 +69,31 @@ pub async fn run(arguments: Arguments, console: Console) -> Result<()> {
     if arguments.verify {
         return verify(&registry, &arguments.expect.unwrap_or_default(), console).await;
     }
-    let page = fetch(&registry, arguments.after.as_ref(), arguments.limit).await?;
+    let limit = arguments
+        .limit
+        .or((!arguments.csv).then_some(DEFAULT_LIMIT));
+    let more = [
+        ("limit", limit.map(|limit| limit.to_string())),
+        ("after", arguments.after.map(|mark| mark.to_string())),
+        ("format", arguments.csv.then(|| "csv".to_owned())),
+    ];
+    let route = format!("v1/audit?{}", encode(&arguments.filter, &more)?);
+    if arguments.csv {
+        let sheet = publish::get(&registry, &route).await?.body;
+        console.say(String::from_utf8_lossy(&sheet));
+        return Ok(());
+    }
+    let page: Page = publish::read(&registry, &route).await?.0;
+    let words = match page.items.is_empty() {
+        true => "No row matches.".to_owned(),
+        false => {
+            line(["ROW", "TIME", "PERSON", "ACTION", "TARGET"])
+                + &String::from_iter(page.items.iter().map(words))
+        }
+    };
     console.print(
         &json!({"items": page.items, "next_cursor": page.next_cursor}),
-        page.items.iter().map(line).collect::<String>(),
+        words,
     );
     Ok(())
 }
@@ -54,7 +101,8 @@ pub async fn run(arguments: Arguments, console: Console) -> Result<()> {
 async fn verify(registry: &Registry, expected: &AuditMark, console: Console) -> Result<()> {
     let mut reached = AuditMark::default();
     loop {
-        let rows = fetch(registry, Some(&reached), LARGEST_PAGE).await?.items;
+        let route = format!("v1/audit?limit={LARGEST_PAGE}&after={reached}");
+        let Page { items: rows, .. } = publish::read(registry, &route).await?.0;
         if rows.is_empty() {
             break;
         }
@@ -101,21 +149,18 @@ fn broken(how: impl std::fmt::Display) -> Error {
     )
 }
 
-async fn fetch(registry: &Registry, after: Option<&AuditMark>, limit: u16) -> Result<Page> {
-    let after = after.map_or_else(String::new, |mark| format!("&after={mark}"));
-    let route = format!("v1/audit?limit={limit}{after}");
-    Ok(publish::read(registry, &route).await?.0)
+fn words(row: &AuditRow) -> String {
+    let revision = row.revision.map(|number| format!(" (revision {number})"));
+    let target = format!("{}{}", excerpt(&row.target), revision.unwrap_or_default());
+    line([
+        &row.id.to_string(),
+        &row.at,
+        &excerpt(&row.actor),
+        &row.action,
+        &target,
+    ])
 }
 
-fn line(row: &AuditRow) -> String {
-    let revision = row.revision.map(|number| format!(" (revision {number})"));
-    format!(
-        "{:>6}  {}  {:<24}  {:<18}  {}{}\n",
-        row.id,
-        row.at,
-        excerpt(&row.actor),
-        row.action,
-        excerpt(&row.target),
-        revision.unwrap_or_default()
-    )
+fn line([id, at, actor, action, target]: [&str; 5]) -> String {
+    format!("{id:>6}  {at:<20}  {actor:<24}  {action:<18}  {target}\n")
 }

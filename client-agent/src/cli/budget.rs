@@ -19,6 +19,11 @@ pub struct Arguments {
 
 pub async fn run(Arguments { mut common, by }: Arguments, console: Console) -> Result<()> {
     let limit = common.limit.take().map(|limit| limit.to_string());
+    if common.check && limit.is_none() {
+        let fault = Error::bad_input("`--check` has no limit to check against");
+        return Err(fault.hint("give one in its place, such as `--limit 20000`"));
+    }
+    common.check = limit.is_some();
     let more = [("by", by), ("max_tokens", limit.clone())];
     let answer = query::show("budget", &common, &more, console).await?;
     match limit.filter(|_| answer.findings > 0) {

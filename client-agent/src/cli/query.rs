@@ -31,7 +31,7 @@ pub struct Arguments {
     wide: bool,
     /// Exit with 3 if the answer has findings
     #[arg(long)]
-    check: bool,
+    pub check: bool,
 }
 
 /// The registry checks these, and refuses one that the query does not heed.
@@ -52,7 +52,7 @@ pub struct Filter {
     /// Only this server
     #[arg(long)]
     server: Option<String>,
-    /// Only this tool
+    /// Only this tool, as TOOL or SERVER/TOOL
     #[arg(long)]
     tool: Option<String>,
     /// Only what holds this package, at any depth
@@ -68,6 +68,14 @@ pub struct Filter {
 
 /// Parameters that only some commands have, by name.
 pub type More<'a> = &'a [(&'a str, Option<String>)];
+
+/// Leaves out of a command's help the filters that its query refuses.
+pub fn without(filters: &[&str]) -> impl Fn(clap::Arg) -> clap::Arg {
+    |flag| match filters.contains(&flag.get_id().as_str()) {
+        true => flag.hide(true),
+        false => flag,
+    }
+}
 
 pub async fn run(query: &str, arguments: Arguments, console: Console) -> Result<()> {
     let answer = show(query, &arguments, &[], console).await?;
@@ -95,34 +103,43 @@ pub async fn show(
     } else {
         console.print(&json!(answer), words(&answer, arguments.wide));
     }
+    // A misspelt filter would otherwise pass a pipeline's check for good.
+    let unknown = answer.totals.get("unknown_filters");
+    if let Some(name) = unknown.and_then(|all| all[0].as_str())
+        && arguments.check
+    {
+        let fault = format!("no machine has ever fitted `--{name}`, so nothing was checked");
+        return Err(Error::bad_input(fault).hint("`roster admin device list` shows the machines"));
+    }
     Ok(answer)
 }
 
-impl Filter {
-    /// It and `more` as the query of a URL.
-    pub fn query(&self, more: More<'_>) -> Result<String> {
-        let (own, mut pairs) = (json!(self), form_urlencoded::Serializer::new(String::new()));
-        let own = own.as_object().into_iter().flatten();
-        let own = own.map(|(key, value)| (key.as_str(), value.as_str()));
-        for (key, value) in own.chain(more.iter().map(|(key, value)| (*key, value.as_deref()))) {
-            match value.map(str::trim) {
-                // An unset variable in a script would otherwise widen the question to everyone.
-                Some("") => {
-                    let fault = Error::bad_input(format_args!("`--{key}` is empty"));
-                    return Err(fault.hint("give it a value, or leave it out"));
-                }
-                Some(value) => drop(pairs.append_pair(key, value)),
-                None => {}
+/// The flags in `filter`, and `more`, as the query of a URL.
+pub fn encode(filter: &impl Serialize, more: More<'_>) -> Result<String> {
+    let (own, mut pairs) = (
+        json!(filter),
+        form_urlencoded::Serializer::new(String::new()),
+    );
+    let own = own.as_object().into_iter().flatten();
+    let own = own.map(|(key, value)| (key.as_str(), value.as_str()));
+    for (key, value) in own.chain(more.iter().map(|(key, value)| (*key, value.as_deref()))) {
+        match value.map(str::trim) {
+            // An unset variable in a script would otherwise widen the question to everyone.
+            Some("") => {
+                let fault = Error::bad_input(format_args!("`--{key}` is empty"));
+                return Err(fault.hint("give it a value, or leave it out"));
             }
+            Some(value) => drop(pairs.append_pair(key, value)),
+            None => {}
         }
-        Ok(pairs.finish())
     }
+    Ok(pairs.finish())
 }
 
 async fn fetch(query: &str, arguments: &Arguments, more: More<'_>) -> Result<Answer> {
     let registry = login::registry()?;
     let page = [("limit", Some(arguments.limit.unwrap_or(PAGE).to_string()))];
-    let pairs = arguments.filter.query(&[more, &page].concat())?;
+    let pairs = encode(&arguments.filter, &[more, &page].concat())?;
     let route = format!("v1/review/{query}?{pairs}");
     let mut answer: Answer = publish::read(&registry, &route).await?.0;
     while let Some(cursor) = answer.next_cursor.take_if(|_| arguments.limit.is_none()) {

@@ -4,15 +4,14 @@ use std::path::PathBuf;
 
 use serde_json::json;
 
-use super::{console::Console, login, publish, query::Filter};
+use super::{
+    console::Console,
+    login, publish,
+    query::{Filter, encode},
+};
 use crate::{error::Result, lock};
 
 #[derive(clap::Args)]
-#[command(
-    mut_arg("server", |flag| flag.hide(true)),
-    mut_arg("tool", |flag| flag.hide(true)),
-    mut_arg("package", |flag| flag.hide(true))
-)]
 pub struct Arguments {
     #[command(flatten)]
     filter: Filter,
@@ -30,9 +29,10 @@ pub struct Arguments {
 pub async fn run(arguments: Arguments, console: Console) -> Result<()> {
     let [max_tokens, limit] =
         [arguments.max_tokens, arguments.limit].map(|it| Some(it?.to_string()));
-    let query = arguments
-        .filter
-        .query(&[("max_tokens", max_tokens), ("limit", limit)])?;
+    let query = encode(
+        &arguments.filter,
+        &[("max_tokens", max_tokens), ("limit", limit)],
+    )?;
     let route = format!("v1/review/report?{query}");
     let page = publish::get(&login::registry()?, &route).await?.body;
     let Some(path) = arguments.output else {

@@ -48,3 +48,20 @@ fn verify_finds_a_cut_a_rewritten_a_missing_and_an_altered_row() {
         "row 2 does not match its hash"
     );
 }
+
+#[test]
+fn the_log_is_narrowed_and_printed_as_a_sheet() {
+    let org = Org::start();
+    for name in ["files", "notes"] {
+        org.admin.allow(name, stub::entry(&[]));
+    }
+    let desk = org.admin_desk();
+    let audit = |flags: &[&str]| desk.roster(&[&["review", "audit"], flags].concat());
+    let sheet = audit(&["--target", "Notes", "--since", "1d", "--csv"])
+        .exits(0)
+        .stdout;
+    assert_eq!(sheet.lines().count(), 2, "{sheet}");
+    assert_contains!(sheet, "notes,2,");
+    assert_contains!(audit(&["--at", "2d"]).exits(0).stdout, "No row matches.");
+    audit(&["--verify", "--user", "ada"]).exits(2);
+}

@@ -39,6 +39,11 @@ impl Paging {
         text.map(|text| text.parse().map_err(foreign)).transpose()
     }
 
+    /// Whether the caller gave a `limit`.
+    pub fn has_limit(&self) -> bool {
+        self.limit.is_some()
+    }
+
     pub fn limit(&self) -> Result<usize> {
         match self.limit.unwrap_or(DEFAULT_LIMIT) {
             0 => Err(Refusal::malformed("query", "`limit` is 1 or more")),

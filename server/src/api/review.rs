@@ -2,7 +2,7 @@
 
 use axum::{
     extract::State,
-    http::{HeaderValue, header},
+    http::{HeaderValue, StatusCode, header},
     response::{Html, IntoResponse, Response},
 };
 use mcp_roster_policy::review::Answer;
@@ -150,7 +150,9 @@ async fn answer(
 impl From<ReviewError> for Refusal {
     fn from(error: ReviewError) -> Self {
         match error {
-            ReviewError::Malformed(fault) => Self::malformed("query", fault),
+            ReviewError::Malformed(fault) => {
+                Self::new(StatusCode::BAD_REQUEST, "malformed-request", fault)
+            }
             ReviewError::Store(error) => error.into(),
         }
     }

@@ -90,6 +90,8 @@ routes! {
     GET "/console/review" Auditor => review::list;
     GET "/console/review/{id}" Auditor => review::answer, or review::form;
     GET "/console/review/{id}/csv" Auditor => review::sheet, or review::form;
-    GET "/console/audit" Auditor => audit::list;
+    GET "/console/report" Auditor => review::report, or review::list;
+    GET "/console/audit" Auditor => audit::list, or audit::form;
+    GET "/console/audit.csv" Auditor => audit::sheet, or audit::form;
     GET "/console/audit/{id}" Auditor => audit::show;
 }

@@ -2,17 +2,21 @@
 //!
 //! The cookie holds their token and a secret of its own, whose hash is a row of `tokens`. Signing
 //! out revokes that row alone: their token may be the one that their scripts use, and revoking it
-//! would also cancel the approvals that they have given.
+//! would also cancel the approvals that they have given. Each sign-in deletes the rows that have ended.
 
 use std::ops::Deref;
 
-use axum::http::{HeaderValue, Method, StatusCode, request::Builder};
+use axum::http::{HeaderValue, Method, StatusCode, header, request::Builder};
 use maud::{Markup, html};
 use mcp_roster_policy::Digest;
 use serde::{Deserialize, Serialize};
-use serde_json::json;
+use serde_json::{Value, json};
+use url::form_urlencoded;
 
-use super::{cookies, visit::Visit};
+use super::{
+    cookies,
+    visit::{Reply, Visit},
+};
 use crate::{
     api::{Caller, Refusal, Result},
     auth::{self, Auditor, Kind, Permit, Role},
@@ -74,6 +78,7 @@ impl Session {
         let after = json!({"expires_at": record.expires_at.map(clock::rfc3339)});
         let event = actor.event("console.sign_in", &id, after.to_string(), now);
         let mut write = visit.store().write().await?;
+        write.remove_ended_tokens(KIND, now).await?;
         write.add_token(&record, Digest::of(&secret)).await?;
         write.audit(event).await?;
         write.commit().await?;
@@ -114,6 +119,21 @@ impl Session {
         let bearer = format!("Bearer {}", self.ticket.token);
         let request = Builder::new().method(method).uri(path);
         request.header("authorization", bearer)
+    }
+
+    /// Hands on the file that the REST API has at `path`, with `pairs` as its query.
+    pub async fn download<'a>(
+        &self,
+        path: &str,
+        pairs: impl Iterator<Item = (&'a str, &'a str)>,
+    ) -> Result<Reply> {
+        let query = form_urlencoded::Serializer::new(String::new())
+            .extend_pairs(pairs)
+            .finish();
+        let request = self.request(Method::GET, &format!("{path}?{query}"));
+        let mut response = self.exchange(request, Value::Null).await?;
+        response.headers_mut().remove(header::CACHE_CONTROL);
+        Ok(Reply::Other(response))
     }
 }
 

@@ -6,10 +6,12 @@ use mcp_roster_policy::{ProfileName, Span};
 use serde::{Deserialize, Serialize};
 use utoipa::IntoParams;
 
-use super::{Package, Query, Result, ReviewError, Window, budget::Breakdown, fleet::Fleets};
+use super::{DAY, Package, Query, Result, ReviewError, Window, budget::Breakdown, fleet::Fleets};
 
 const DEFAULT_LIMIT: usize = 1_000;
 const LONGEST_VALUE: usize = 512;
+/// Seconds by which the clock of someone who asks about the present may be fast.
+const CLOCK_SLACK: u64 = 120;
 
 /// A question's parameters. An empty one counts as absent, which is how a form sends it.
 // A misspelt filter would otherwise give the answer to another question.
@@ -27,7 +29,7 @@ pub struct Wish {
     pub device: Option<String>,
     /// Only this server.
     pub server: Option<String>,
-    /// Only this tool.
+    /// Only this tool. Without `server`, it may be `SERVER/TOOL`.
     pub tool: Option<String>,
     /// Only what holds this package at any depth: `NAME` or `NAME@VERSIONS`, after an optional
     /// `npm:`, `pypi:` or `oci:`.
@@ -82,6 +84,8 @@ pub struct Filter {
     pub since: Option<u64>,
     /// The start of the day, if `at` was given as a whole one.
     pub day: Option<u64>,
+    /// Whether `at` was given as a time still to come.
+    pub is_ahead: bool,
     /// When the first page was asked for.
     pub now: u64,
     /// Reports from before this are gone.
@@ -206,18 +210,8 @@ impl Filter {
             }
             None => (now, 0),
         };
-        let named = |name: &str, text: Option<&str>| {
-            let forms = "a date such as 2026-03-31, an RFC 3339 time, or how long ago, such as 7d";
-            let named = text.map(|text| Window::named(text, now));
-            let named = named.map(|time| time.ok_or_else(|| format!("`{name}` is {forms}")));
-            named.transpose()
-        };
-        let moment = named("at", given(&wish.at))?;
+        let (since, moment) = Window::asked(wish.get(Key::Since), given(&wish.at), now)?;
         let at = moment.map_or(now, |moment| moment.at.min(now));
-        let since = named("since", wish.get(Key::Since))?.map(|start| start.since);
-        if since.is_some_and(|since| since > moment.map_or(u64::MAX, |moment| moment.at)) {
-            return Err("`since` is later than `at`; swap them".to_owned());
-        }
         if wish.limit == Some(0) {
             return Err("`limit` is 1 or more".to_owned());
         }
@@ -225,13 +219,18 @@ impl Filter {
         let profile = wish
             .get(Key::Profile)
             .map(|name| name.to_lowercase().parse());
+        let (server, tool) = (wish.get(Key::Server), wish.get(Key::Tool));
+        let (server, tool) = match tool.and_then(|tool| tool.split_once('/')) {
+            Some((named, tool)) if server.is_none() => (Some(named), Some(tool)),
+            _ => (server, tool),
+        };
         Ok(Self {
             profile: (profile.transpose()).map_err(|fault| format!("`profile`: {fault}"))?,
             group: text(Key::Group),
             user: text(Key::User),
             device: text(Key::Device),
-            server: wish.get(Key::Server).map(str::to_ascii_lowercase),
-            tool: text(Key::Tool),
+            server: server.map(str::to_ascii_lowercase),
+            tool: tool.map(str::to_owned),
             package: wish.get(Key::Package).map(str::parse).transpose()?,
             by: wish
                 .get(Key::By)
@@ -242,7 +241,10 @@ impl Filter {
                 .map_err(|_| "`max_tokens` is a whole number, such as 20000")?,
             at,
             since,
-            day: moment.filter(|it| it.since < it.at).map(|day| day.since),
+            day: moment
+                .filter(|it| it.since < it.at)
+                .map(|day| day.since.min(now / DAY * DAY)),
+            is_ahead: moment.is_some_and(|it| it.since > now + CLOCK_SLACK),
             now,
             kept_since: now.saturating_sub(retention.seconds()),
             offset,

@@ -165,7 +165,7 @@ fn table(filter: &Filter, sources: &Sources) -> Answer {
         .total("approved_revisions", approved)
         .total("entry", json!(entry))
         .summary(format!(
-            "At {}, revision {revision} was in force{standing}. {} in {}, of which others approved {approved}.",
+            "On {:.10}, revision {revision} was in force{standing}. {} came in {}, {approved} of those with a second person's approval.",
             rfc3339(filter.at),
             count(changes, "change"),
             count(revisions.len(), "revision"),

@@ -6,6 +6,7 @@
 
 pub mod budget;
 mod census;
+mod doubts;
 pub mod drift;
 mod filter;
 mod fleet;
@@ -19,6 +20,7 @@ mod revocation;
 pub mod shadow;
 mod table;
 mod tokens;
+mod trail;
 pub mod trifecta;
 pub mod unused;
 mod usage;
@@ -39,6 +41,7 @@ pub use impact::Prospect;
 pub use moment::{DAY, Window};
 pub use package::Package;
 pub use table::{Table, column, count, time};
+pub use trail::Trail;
 pub use usage::ToolUses;
 
 use crate::{
@@ -114,8 +117,9 @@ impl Reviewer {
     async fn ask_among(&self, query: &Query, wish: Wish, fleets: Arc<Fleets>) -> Result<Answer> {
         let mut filter = Filter::new(query, wish, clock::now(), self.retention)?;
         filter.fleets = fleets;
-        let mut answer = (query.answer)(self, filter).await?;
+        let mut answer = (query.answer)(self, filter.clone()).await?;
         query.name.clone_into(&mut answer.query);
+        self.doubt(&filter, &mut answer).await?;
         Ok(answer)
     }
 

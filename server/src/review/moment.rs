@@ -23,8 +23,27 @@ pub struct Window {
 }
 
 impl Window {
+    /// The first second that the filter `since` names, and all that `at` does.
+    pub fn asked(
+        since: Option<&str>,
+        at: Option<&str>,
+        now: u64,
+    ) -> Result<(Option<u64>, Option<Self>), String> {
+        let named = |name: &str, text: Option<&str>| {
+            let forms = "a date such as 2026-03-31, an RFC 3339 time, or how long ago, such as 7d";
+            let named = text.map(|text| Self::named(text, now));
+            let named = named.map(|time| time.ok_or_else(|| format!("`{name}` is {forms}")));
+            named.transpose()
+        };
+        let (at, since) = (named("at", at)?, named("since", since)?.map(|it| it.since));
+        if since.is_some_and(|since| since > at.map_or(u64::MAX, |it| it.at)) {
+            return Err("`since` is later than `at`; swap them".to_owned());
+        }
+        Ok((since, at))
+    }
+
     /// The whole day or the one second that `text` names.
-    pub fn named(text: &str, now: u64) -> Option<Self> {
+    fn named(text: &str, now: u64) -> Option<Self> {
         let (word, today) = (text.to_lowercase(), now / DAY);
         let weekday = word.strip_prefix("last ").unwrap_or(&word);
         let day = match weekday {

@@ -176,7 +176,7 @@ fn table(filter: &Filter, fleet: &Fleet, rows: &[Shadow<'_>]) -> Answer {
     let summary = match servers {
         0 => "No machine reports an unapproved server.".to_owned(),
         _ => format!(
-            "{} on {}, of {}.",
+            "{}, on {} used by {}.",
             count(servers, "unapproved server"),
             count(machines, "machine"),
             count(people, "person")

@@ -162,12 +162,12 @@ fn table(
     });
     let since = rfc3339(window.since);
     let summary = match rows.len() {
-        0 => format!("No granted tool has gone unused since {since}."),
+        0 => format!("No granted tool has gone unused since {since:.10}."),
         _ => format!(
-            "Unused since {since}: {whole} of {} wholly and {} in part, {} in all.",
+            "Nobody has called {} since {since:.10}. Of {}, {whole} can go and {} can be narrowed.",
+            count(tools, "granted tool"),
             count(grants, "grant"),
             rows.len() - whole,
-            count(tools, "tool")
         ),
     };
     let young = (young > 0).then(|| {

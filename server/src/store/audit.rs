@@ -2,13 +2,27 @@
 
 use mcp_roster_policy::AuditRow;
 use serde_json::value::RawValue;
-use sqlx::{Row, any::AnyRow, query, query_as, query_scalar};
+use sqlx::{Any, AssertSqlSafe, any::AnyArguments, query, query::QueryAs, query_as, query_scalar};
 
-use super::{Result, Store, StoreError, Write, promptly, signed};
+use super::{Result, Store, StoreError, Write, browsing::holding, promptly, signed};
 use crate::clock;
 
 /// One row can hold a whole catalogue, so a page also ends once it has this many bytes.
 const PAGE_BYTES: i64 = 8 << 20;
+
+/// The condition of an [`AuditFilter`], whose values follow a statement's own two.
+pub(super) const ADMITTED: &str = "LOWER(actor) LIKE LOWER($3) ESCAPE '!'
+    AND LOWER(action) LIKE LOWER($4) ESCAPE '!' AND LOWER(target) LIKE LOWER($5) ESCAPE '!'
+    AND audit.created_at BETWEEN $6 AND $7";
+
+/// Which rows to read. The default admits all.
+#[derive(Default)]
+pub struct AuditFilter {
+    /// Text that the person, the action and the target must each hold, in any letter case.
+    pub words: [String; 3],
+    pub since: Option<u64>,
+    pub at: Option<u64>,
+}
 
 /// One write.
 pub struct AuditEvent {
@@ -36,38 +50,54 @@ pub enum AuditStart {
 impl Store {
     /// Up to `limit` rows. It is empty only if there are none.
     pub async fn audit(&self, start: AuditStart, limit: usize) -> Result<Vec<AuditRow>> {
-        let (sql, id) = match start {
-            AuditStart::Below(id) => (
-                "SELECT id, CAST(octet_length(before_json) + octet_length(after_json) AS BIGINT)
-                 FROM audit WHERE id < $1 ORDER BY id DESC LIMIT $2",
-                id,
-            ),
-            AuditStart::Above(id) => (
-                "SELECT id, CAST(octet_length(before_json) + octet_length(after_json) AS BIGINT)
-                 FROM audit WHERE id > $1 ORDER BY id LIMIT $2",
-                id,
-            ),
+        self.audit_of(&AuditFilter::default(), start, limit).await
+    }
+
+    /// The same, of those that `filter` admits.
+    pub async fn audit_of(
+        &self,
+        filter: &AuditFilter,
+        start: AuditStart,
+        limit: usize,
+    ) -> Result<Vec<AuditRow>> {
+        let (side, order, id) = match start {
+            AuditStart::Below(id) => ("<", "DESC", id),
+            AuditStart::Above(id) => (">", "ASC", id),
         };
-        let read = query_as(sql).bind(signed(id)).bind(signed(limit as u64));
+        let read = query_as(AssertSqlSafe(format!(
+            "SELECT id, CAST(octet_length(before_json) + octet_length(after_json) AS BIGINT)
+             FROM audit WHERE id {side} $1 AND {ADMITTED} ORDER BY id {order} LIMIT $2"
+        )));
+        let read = filter.bind(read.bind(signed(id)).bind(signed(limit as u64)));
         let sizes: Vec<(i64, i64)> = promptly(read.fetch_all(&self.pool)).await?;
         let Some((first, last)) = page(&sizes) else {
             return Ok(Vec::new());
         };
-        let mut rows = query("SELECT * FROM audit WHERE id BETWEEN $1 AND $2 ORDER BY id")
-            .bind(first.min(last))
-            .bind(first.max(last))
-            .fetch_all(&self.pool)
-            .await?;
-        if first > last {
-            rows.reverse();
-        }
-        rows.iter().map(stored).collect()
+        let read = query_as(AssertSqlSafe(format!(
+            "SELECT id, created_at, actor, token_id, action, target, revision, before_json, after_json, hash
+             FROM audit WHERE id BETWEEN $1 AND $2 AND {ADMITTED} ORDER BY id {order}"
+        )));
+        let read = filter.bind(read.bind(first.min(last)).bind(first.max(last)));
+        let rows = read.fetch_all(&self.pool).await?;
+        rows.into_iter().map(stored).collect()
     }
 
     /// The hash of one row, if the log has it.
     pub async fn audit_hash(&self, id: u64) -> Result<Option<String>> {
         let read = query_scalar("SELECT hash FROM audit WHERE id = $1").bind(signed(id));
         promptly(read.fetch_optional(&self.pool)).await
+    }
+}
+
+impl AuditFilter {
+    pub(super) fn bind<'q, T>(
+        &self,
+        read: QueryAs<'q, Any, T, AnyArguments>,
+    ) -> QueryAs<'q, Any, T, AnyArguments> {
+        let words = self.words.iter();
+        let read = words.fold(read, |read, words| read.bind(holding(words)));
+        read.bind(signed(self.since.unwrap_or(0)))
+            .bind(signed(self.at.unwrap_or(u64::MAX)))
     }
 }
 
@@ -128,20 +158,33 @@ fn page(sizes: &[(i64, i64)]) -> Option<(i64, i64)> {
     Some((sizes.first()?.0, full.or(sizes.last())?.0))
 }
 
-fn stored(columns: &AnyRow) -> Result<AuditRow> {
-    let revision: Option<i64> = columns.try_get("revision")?;
+type Stored = (
+    i64,
+    i64,
+    String,
+    Option<String>,
+    String,
+    String,
+    Option<i64>,
+    String,
+    String,
+    String,
+);
+
+fn stored(columns: Stored) -> Result<AuditRow> {
+    let (id, at, actor, token_id, action, target, revision, before, after, hash) = columns;
     let event = AuditEvent {
-        at: columns.try_get::<i64, _>("created_at")?.cast_unsigned(),
-        actor: columns.try_get("actor")?,
-        token_id: columns.try_get("token_id")?,
-        action: columns.try_get("action")?,
-        target: columns.try_get("target")?,
+        at: at.cast_unsigned(),
+        actor,
+        token_id,
+        action,
+        target,
         revision: revision.map(i64::cast_unsigned),
-        before: columns.try_get("before_json")?,
-        after: columns.try_get("after_json")?,
+        before,
+        after,
     };
-    let mut row = event.into_row(columns.try_get("id")?)?;
-    row.hash = columns.try_get("hash")?;
+    let mut row = event.into_row(id)?;
+    row.hash = hash;
     Ok(row)
 }
 

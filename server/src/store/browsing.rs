@@ -1,11 +1,13 @@
-//! The small reads that the console's lists need.
+//! The small reads that the console's lists and the review's hints need.
 
 use std::collections::HashMap;
 
 use mcp_roster_policy::{Part, Server, ServerName};
 use sqlx::{AssertSqlSafe, query_as, query_scalar};
 
-use super::{Result, Store, entries, from_json, listed, promptly, signed};
+use super::{
+    AuditFilter, Result, Store, audit::ADMITTED, entries, from_json, listed, promptly, signed,
+};
 
 /// One form of a server's entry, and who gave it that form.
 pub struct ServerForm {
@@ -35,7 +37,37 @@ pub struct LastWord {
     pub revision: Option<u64>,
 }
 
+/// What a machine can be asked for by.
+#[derive(Clone, Copy)]
+pub enum Attribute {
+    User,
+    Group,
+    /// Its id or its host name.
+    Name,
+}
+
 impl Store {
+    /// Each value of `attribute` that any machine has had. They may repeat.
+    pub async fn ever_had(&self, attribute: Attribute) -> Result<Vec<String>> {
+        let read = query_scalar(match attribute {
+            Attribute::User => {
+                "SELECT user_name FROM memberships WHERE user_name IS NOT NULL
+                 UNION SELECT local_user FROM devices WHERE user_name IS NULL AND local_user IS NOT NULL"
+            }
+            Attribute::Group => "SELECT DISTINCT group_names FROM memberships",
+            Attribute::Name => {
+                "SELECT device_id FROM memberships
+                 UNION ALL SELECT hostname FROM devices WHERE hostname IS NOT NULL"
+            }
+        });
+        let values: Vec<String> = promptly(read.fetch_all(&self.pool)).await?;
+        let Attribute::Group = attribute else {
+            return Ok(values);
+        };
+        let lists = values.iter().map(|list| from_json::<Vec<String>>(list));
+        Ok(lists.collect::<Result<Vec<_>>>()?.concat())
+    }
+
     /// How many requests and proposals wait for an answer.
     pub async fn waiting(&self) -> Result<u64> {
         let read = query_scalar::<_, i64>(
@@ -75,10 +107,10 @@ impl Store {
         rows.into_iter().map(form).collect()
     }
 
-    /// Up to `limit` rows below an id, newest first, whose person, action and target hold `words`.
+    /// Up to `limit` rows below an id, newest first, that `filter` admits.
     pub async fn audit_lines(
         &self,
-        words: [&str; 3],
+        filter: &AuditFilter,
         below: u64,
         limit: usize,
     ) -> Result<Vec<AuditLine>> {
@@ -91,18 +123,13 @@ impl Store {
             Option<i64>,
             Option<String>,
         );
-        let read = query_as(
+        let read = query_as(AssertSqlSafe(format!(
             "SELECT id, audit.created_at, actor, action, target, audit.revision, summary
              FROM audit LEFT JOIN revisions ON revisions.revision = audit.revision
-             WHERE id < $1 AND LOWER(actor) LIKE LOWER($3) ESCAPE '!'
-               AND LOWER(action) LIKE LOWER($4) ESCAPE '!' AND LOWER(target) LIKE LOWER($5) ESCAPE '!'
-             ORDER BY id DESC LIMIT $2",
-        );
+             WHERE id < $1 AND {ADMITTED} ORDER BY id DESC LIMIT $2",
+        )));
         let read = read.bind(signed(below)).bind(signed(limit as u64));
-        let read = words
-            .into_iter()
-            .fold(read, |read, words| read.bind(holding(words)));
-        let rows: Vec<Row> = promptly(read.fetch_all(&self.pool)).await?;
+        let rows: Vec<Row> = promptly(filter.bind(read).fetch_all(&self.pool)).await?;
         let line = |(id, at, actor, action, target, revision, summary): Row| AuditLine {
             id: id.cast_unsigned(),
             at: at.cast_unsigned(),

@@ -44,8 +44,8 @@ use tokio::{
 };
 
 pub use aftermath::{Aftermath, MOST_LOST_WRITES};
-pub use audit::{AuditEvent, AuditStart};
-pub use browsing::{AuditLine, LastWord, ServerForm};
+pub use audit::{AuditEvent, AuditFilter, AuditStart};
+pub use browsing::{Attribute, AuditLine, LastWord, ServerForm};
 pub use connect::Location;
 pub use devices::{Membership, NewDevice, Period};
 pub use fleet::{Edit, Tenure};

@@ -220,6 +220,14 @@ impl Write {
         .await?;
         Ok(())
     }
+
+    /// Deletes the tokens of `kind` that had expired or been revoked by `now`.
+    pub async fn remove_ended_tokens(&mut self, kind: &str, now: u64) -> Result<()> {
+        let remove = query("DELETE FROM tokens WHERE kind = $1 AND expires_at <= $2");
+        let remove = remove.bind(kind).bind(signed(now));
+        remove.execute(&mut *self.transaction).await?;
+        Ok(())
+    }
 }
 
 fn holder(row: &AnyRow) -> Result<Holder> {

@@ -10,6 +10,7 @@ on_both_engines!(
     a_refused_write_is_recorded_without_what_was_sent,
     a_collector_gets_each_row_once_and_in_one_chain,
     the_database_refuses_to_change_a_row,
+    the_log_is_narrowed_as_json_and_as_a_sheet,
 );
 
 async fn a_refused_write_is_recorded_without_what_was_sent(engine: Engine) {
@@ -86,5 +87,44 @@ async fn the_database_refuses_to_change_a_row(engine: Engine) {
     for sql in ["UPDATE audit SET actor = 'x'", "DELETE FROM audit"] {
         let error = database.execute(sql).await.unwrap_err();
         assert!(error.to_string().contains("append-only"), "{error}");
+    }
+}
+
+async fn the_log_is_narrowed_as_json_and_as_a_sheet(engine: Engine) {
+    let registry = Registry::start(engine).await;
+    let ada = registry.person("=Ada", "publisher").await;
+    ada.publish(&policy(&["a"])).await;
+    registry.publish(&policy(&["b"])).await;
+    ada.publish(&policy(&["c"])).await;
+    let revisions = async |query: &str| {
+        let page = registry.get(&format!("/v1/audit?{query}")).await.json();
+        let rows = page["items"].as_array().unwrap().iter();
+        Value::from_iter(rows.map(|row| row["revision"].clone()))
+    };
+    assert_eq!(
+        revisions("user=ada&action=policy&since=1h").await,
+        json!([3, 1])
+    );
+    assert_eq!(
+        revisions("user=ada&action=policy&after=0").await,
+        json!([1, 3])
+    );
+    for nothing in ["at=1h", "target=%25"] {
+        assert_eq!(revisions(nothing).await, json!([]), "{nothing}");
+    }
+    let sheet = registry
+        .get("/v1/audit?user=ada&action=policy&format=csv")
+        .await;
+    let lines = Vec::from_iter(sheet.text().lines());
+    assert_eq!(lines[0], "id,at,actor,action,target,revision,summary");
+    assert!(
+        lines.len() == 3 && lines[1].contains(",'=Ada,policy.replace,policy,3,"),
+        "{lines:?}"
+    );
+    for query in ["usr=ada", "since=soon", "user=%00", "format=csv&after=0"] {
+        registry
+            .get(&format!("/v1/audit?{query}"))
+            .await
+            .problem(400);
     }
 }

@@ -242,6 +242,22 @@ fn two_months_of_a_crowd_add_up_to_what_it_sent() {
     assert_eq!(totals("drift")["behind"], 70);
 }
 
+#[test]
+fn a_check_that_could_find_nothing_does_not_pass() {
+    let org = Org::allowing("files", stub::entry(&[]));
+    let desk = org.admin_desk();
+    desk.roster(&["review", "drift", "--check"]).exits(0);
+    let misspelt = ["review", "drift", "--group", "plaform", "--check"];
+    desk.roster(&misspelt[..4]).exits(0);
+    assert_contains!(desk.roster(&misspelt).exits(2).stderr, "`--group`");
+    desk.roster(&["review", "budget", "--check"]).exits(2);
+    let help = desk.roster(&["review", "drift", "--help"]).exits(0).stdout;
+    assert!(
+        help.contains("--group") && !help.contains("--package"),
+        "{help}"
+    );
+}
+
 /// The values of these columns, row by row.
 fn rows(answer: &Value, columns: &str) -> Value {
     let cells = |row: &Value| {

@@ -17,6 +17,7 @@ use crate::{
         },
         visit::Reply,
     },
+    review::Trail,
     store::{AuditLine, AuditStart},
     tasks::blocking,
 };
@@ -25,8 +26,20 @@ const PATH: &str = "/console/audit";
 
 pub async fn list(session: &Session) -> Result<Reply> {
     let below = session.number("cursor")?.unwrap_or(u64::MAX);
-    let wanted = ["actor", "action", "target"].map(|name| session.field(name));
-    let found = session.store().audit_lines(wanted, below, ROWS + 1).await?;
+    let [user, action_part, target, since, at] =
+        Trail::NAMES.map(|name| session.given(name).map(str::to_owned));
+    let filter = Trail {
+        user,
+        action: action_part,
+        target,
+        since,
+        at,
+    }
+    .filter()?;
+    let found = session
+        .store()
+        .audit_lines(&filter, below, ROWS + 1)
+        .await?;
     let List { items, next_cursor } = List::of_surplus(found, ROWS, |line| line.id);
     let rows = items.iter().map(|line| {
         [
@@ -37,23 +50,31 @@ pub async fn list(session: &Session) -> Result<Reply> {
             moment(&clock::rfc3339(line.at)),
         ]
     });
-    Page::of(Section::Audit)
-        .lead(prose("Every write, made or refused, in a hash chain. `roster review audit --verify` checks the chain."))
+    frame()
+        .actions(html! { a.button href=(session.link_but(&format!("{PATH}.csv"), "cursor", "")) { "Download CSV" } })
         .body(html! {
-            (filters(session, PATH, "Filter", html! {
-                (field("actor", "Person").line(session))
-                (field("action", "Action").example("block.add").line(session))
-                (field("target", "Target").line(session))
-            }))
+            (controls(session))
             div.card {
                 @if items.is_empty() {
-                    (empty("No row matches", "Each filter matches any part of its column. Try fewer letters.", None))
+                    (empty("No row matches", "A person, an action or a target matches by any part. Try fewer letters, or a longer time.", None))
                 } @else {
                     (table(&["Action", "Target", "Person", "#Revision", "When (UTC)"], rows))
                     (pager(session, PATH, next_cursor))
                 }
             }
         })
+}
+
+/// The filters alone, for some that were refused.
+pub async fn form(session: &Session) -> Result<Reply> {
+    frame().body(controls(session))
+}
+
+pub async fn sheet(session: &Session) -> Result<Reply> {
+    let pairs = Trail::NAMES.map(|name| (name, session.field(name)));
+    session
+        .download("/v1/audit", pairs.into_iter().chain([("format", "csv")]))
+        .await
 }
 
 pub async fn show(session: &Session) -> Result<Reply> {
@@ -99,4 +120,21 @@ pub fn action(session: &Session, line: &AuditLine) -> Markup {
             @if line.action == "refused" { (badge("refused")) } @else { (line.action) }
         }
     }
+}
+
+fn frame() -> Page {
+    Page::of(Section::Audit).lead(prose(
+        "Every write, made or refused, in a hash chain. `roster review audit --verify` checks the chain.",
+    ))
+}
+
+fn controls(session: &Session) -> Markup {
+    let fields = html! {
+        (field("user", "Person").line(session))
+        (field("action", "Action").example("block.add").line(session))
+        (field("target", "Target").line(session))
+        (field("since", "Since").example("30d").line(session))
+        (field("at", "Until").example("Tuesday").line(session))
+    };
+    filters(session, PATH, "Filter", fields)
 }

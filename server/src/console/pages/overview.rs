@@ -16,7 +16,7 @@ use crate::{
         visit::Reply,
     },
     review::{DAY, Window},
-    store::{AuditLine, DailyCount},
+    store::{AuditFilter, AuditLine, DailyCount},
 };
 
 const DAYS: u64 = 30;
@@ -33,7 +33,9 @@ pub async fn show(session: &Session) -> Result<Reply> {
     let since = (now / DAY + 1 - DAYS) * DAY;
     let small = async {
         let counts = store.daily_counts(Window { since, at: now }, None).await?;
-        let recent = store.audit_lines([""; 3], u64::MAX, RECENT).await?;
+        let recent = store
+            .audit_lines(&AuditFilter::default(), u64::MAX, RECENT)
+            .await?;
         Result::Ok((Month { since, counts }, recent, store.waiting().await?))
     };
     let (drift, shadows, (month, recent, waiting)) = tokio::try_join!(

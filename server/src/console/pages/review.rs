@@ -1,8 +1,7 @@
 //! The review's queries, each with its filters and its sheet.
 
-use axum::http::{Method, header};
 use maud::{Markup, html};
-use serde_json::{Map, Value, json};
+use serde_json::{Map, json};
 
 use crate::{
     api::{Refusal, Result},
@@ -11,7 +10,7 @@ use crate::{
         view::{
             Page, Section, answer,
             forms::{field, filters},
-            widgets::{ROWS, capitalised, card_with, counted, empty, pager},
+            widgets::{ROWS, capitalised, card, card_with, counted, empty, pager},
         },
         visit::{Reply, Visit},
     },
@@ -32,6 +31,15 @@ pub async fn list(session: &Session) -> Result<Reply> {
                     code { "roster review " (query.name) }
                 }
             } }
+            (card("Report for an auditor", html! {
+                p.faint { "Every answer about one moment, with its place in the audit chain, as one HTML file that loads nothing and prints." }
+                (filters(session, "/console/report", "Download the report", html! {
+                    (field("profile", "Profile").line(session))
+                    (field("group", "Group").line(session))
+                    (field("since", "Since").example("90d").line(session))
+                    (field("at", "At").example("2026-03-31").line(session))
+                }))
+            }))
         })
 }
 
@@ -72,13 +80,13 @@ pub async fn form(session: &Session) -> Result<Reply> {
 pub async fn sheet(session: &Session) -> Result<Reply> {
     let name = query(session)?.name;
     let pairs = question(session).chain([("format", "csv")]);
-    let encoded = url::form_urlencoded::Serializer::new(String::new())
-        .extend_pairs(pairs)
-        .finish();
-    let request = session.request(Method::GET, &format!("/v1/review/{name}?{encoded}"));
-    let mut response = session.exchange(request, Value::Null).await?;
-    response.headers_mut().remove(header::CACHE_CONTROL);
-    Ok(Reply::Other(response))
+    session.download(&format!("/v1/review/{name}"), pairs).await
+}
+
+pub async fn report(session: &Session) -> Result<Reply> {
+    session
+        .download("/v1/review/report", question(session))
+        .await
 }
 
 /// The fields as the API would read them, so a misspelt filter is refused here too.

@@ -22,7 +22,16 @@ use crate::{
 pub const QUERY: Query = Query {
     name: "who",
     question: "Who may use, and who did use, this server, tool or package?",
-    takes: Key::ALL,
+    takes: &[
+        Key::Profile,
+        Key::Group,
+        Key::User,
+        Key::Device,
+        Key::Server,
+        Key::Tool,
+        Key::Package,
+        Key::Since,
+    ],
     answer: |reviewer, filter| Box::pin(answer(reviewer, filter)),
 };
 
@@ -238,14 +247,24 @@ fn table(evidence: &Evidence, tally: &Tally) -> Answer {
         people_who_may: may,
         people_who_did: did,
         machines,
+        unseen,
         ref variables,
         ..
     } = *tally;
-    let mut summary = format!("{} may use {}; ", count(may, "person"), subject(filter));
+    let mut summary = match may {
+        0 => format!("Nobody may use {}; ", subject(filter)),
+        _ => format!("{} may use {}; ", count(may, "person"), subject(filter)),
+    };
     summary += &match did {
+        0 if unseen > 0 => "no use was seen.".to_owned(),
         0 => "nobody did.".to_owned(),
         _ => format!("{did} did, on {}.", count(machines, "machine")),
     };
+    if unseen > 0 {
+        let machines = count(unseen, "machine");
+        summary +=
+            &format!(" {machines} had it configured outside a shim, and may have run it unseen.");
+    }
     if !variables.is_empty() {
         summary += &format!(
             " Variables given: {}.",
@@ -260,7 +279,7 @@ fn table(evidence: &Evidence, tally: &Tally) -> Answer {
         .total("calls", tally.calls)
         .total("refused", tally.refused)
         .total("variables", json!(variables))
-        .findings(tally.used_rows)
+        .findings(tally.used_rows + unseen)
         .note(unlocked(evidence))
         .summary(summary)
 }

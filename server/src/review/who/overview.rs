@@ -92,10 +92,9 @@ fn table(filter: &Filter, fleet: &Fleet, sheets: &[Sheet], window: Window) -> An
         .covering(filter, window)
         .total("granted_servers", granted)
         .total("used_servers", used)
-        .findings(used)
         .note("For people's names, ask about a server, tool, package, user or device.".to_owned())
         .summary(format!(
-            "{} granted to someone, and {used} used.",
+            "People are granted {}, and have used {used}.",
             count(granted, "server")
         ))
 }

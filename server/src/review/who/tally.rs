@@ -17,6 +17,8 @@ pub struct Tally {
     pub people_who_may: usize,
     pub people_who_did: usize,
     pub machines: usize,
+    /// Machines that had it configured outside a shim, and were not seen to use it.
+    pub unseen: usize,
     pub calls: u64,
     pub refused: u64,
     pub variables: BTreeSet<String>,
@@ -38,11 +40,13 @@ impl Tally {
         let (mut tally, mut pins) = (Self::default(), HashMap::new());
         // For each member: the servers that reports name, and whether it used them.
         let mut reported = vec![Vec::<(&str, bool)>::new(); fleet.members.len()];
+        let mut outside_shims = Vec::new();
 
         evidence.parts(|member, server, part| {
             tally.calls = tally.calls.saturating_add(part.calls);
             tally.refused = tally.refused.saturating_add(part.refused);
             reported[member].push((server, part.used.is_some()));
+            outside_shims.extend((!part.outside_shim.is_empty()).then_some((member, server)));
             let runs = part.runs.iter().filter(|_| part.used.is_some());
             pins.extend(runs.map(|&run| (ptr::from_ref(run), &run.variables)));
         });
@@ -51,6 +55,8 @@ impl Tally {
             servers.sort_unstable_by_key(|&(server, is_used)| (server, !is_used));
             servers.dedup_by_key(|(server, _)| *server);
         }
+        outside_shims.retain(|&(member, server)| !reported[member].contains(&(server, true)));
+        tally.unseen = BTreeSet::from_iter(outside_shims.iter().map(|(member, _)| member)).len();
 
         let grants = evidence.grants();
         let granted = |member: usize| match &fleet.members[member] {

@@ -1,5 +1,6 @@
 //! The queries over the policy, the blast radius of a change, and the report.
 
+mod doubts;
 mod impact;
 mod queries;
 mod report;

@@ -5,7 +5,10 @@ use serde_json::json;
 use super::{Browser, Form, assert_says, between};
 use crate::harness::{Engine, Exchange, Registry};
 
-on_both_engines!(a_session_holds_on_every_replica_until_its_person_signs_out);
+on_both_engines!(
+    a_session_holds_on_every_replica_until_its_person_signs_out,
+    signing_in_deletes_the_sessions_that_have_ended,
+);
 
 async fn a_session_holds_on_every_replica_until_its_person_signs_out(engine: Engine) {
     let registry = Registry::start(engine).await;
@@ -127,4 +130,18 @@ async fn signing_in_leads_to_the_page_that_was_wanted_and_never_off_the_site() {
     {
         assert!(link.starts_with("/mcp/") || link == "#main", "{link}");
     }
+}
+
+async fn signing_in_deletes_the_sessions_that_have_ended(engine: Engine) {
+    let registry = Registry::start(engine).await;
+    Browser::of(&registry).await;
+    let lapse = "UPDATE tokens SET expires_at = 1 WHERE kind = 'console'";
+    registry.site.execute(lapse).await;
+    let (mut stays, mut leaves) = (Browser::of(&registry).await, Browser::of(&registry).await);
+    leaves.act("/", "/console/sign-out", &[]).await;
+    Browser::of(&registry).await;
+    let count = sqlx::query_scalar::<_, i64>("SELECT COUNT(*) FROM tokens WHERE kind = 'console'");
+    let mut database = registry.site.database().await;
+    assert_eq!(count.fetch_one(&mut database).await.unwrap(), 2);
+    assert_eq!(stays.get("/").await.status, 200);
 }
