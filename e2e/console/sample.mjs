@@ -17,6 +17,7 @@ const SERVERS = {
     npm: "@modelcontextprotocol/server-filesystem",
     version: "2026.8.31",
     risk: ["private_data"],
+    reaches: [],
     tools: {
       list_directory: "read",
       read_text_file: "read",
@@ -128,7 +129,9 @@ export async function fill(registry) {
   for (const [place, request] of requests.entries()) {
     await registry.call("POST", "/v1/requests", request, devices[1 + 4 * place].token);
   }
-  await registry.call("PUT", "/v1/policy", policy("1.5.0", POISONED, 1), omar);
+  const proposed = policy("1.5.0", POISONED, 1);
+  proposed.profiles.contractors.deny.push("git/git_commit");
+  await registry.call("PUT", "/v1/policy", proposed, omar);
   return { token: lena, device: devices[0].device };
 }
 

@@ -54,6 +54,8 @@ export async function tour(browser, pictures) {
     ...Object.fromEntries(queries.map((path) => [`review-${path.split("/").pop()}`, path])),
     rollout: "/console/rollout?still=1",
     "review-who-server": "/console/review/who?server=tracker",
+    "review-misspelt": "/console/review/drift?group=plaform",
+    "review-budget": "/console/review/budget?max_tokens=100",
     server: "/console/servers/wiki",
     changes: "/console/servers/wiki/changes",
     device: `/console/devices/${device}`,

@@ -165,6 +165,12 @@ impl Visit {
         }
     }
 
+    /// `path` with this request's values of the fields `names`, and with `more`.
+    pub fn link_carrying(&self, path: &str, names: &[&str], more: &[(&str, &str)]) -> String {
+        let own = Vec::from_iter(names.iter().map(|&name| (name, self.field(name))));
+        self.link_with(path, &[&own, more].concat())
+    }
+
     /// `path` with this request's query, but for the field `name`.
     pub fn link_but(&self, path: &str, name: &str, value: &str) -> String {
         let own = Vec::from_iter(form_urlencoded::parse(self.query().as_bytes()));

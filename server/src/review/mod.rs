@@ -40,7 +40,7 @@ pub use fleet::{Fleet, Member};
 pub use impact::Prospect;
 pub use moment::{DAY, Window};
 pub use package::Package;
-pub use table::{Table, column, count, time};
+pub use table::{Table, column, count, time, verdict};
 pub use trail::Trail;
 pub use usage::ToolUses;
 

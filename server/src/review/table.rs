@@ -97,6 +97,17 @@ impl Table {
     }
 }
 
+/// How many findings to show beside `answer`. It is none for one that only informs, or that checked nothing.
+pub fn verdict(answer: &Answer) -> Option<u64> {
+    let has = |total| answer.totals.get(total).is_some_and(|it| !it.is_null());
+    let judges = match answer.query.as_str() {
+        "who" | "history" => false,
+        "budget" => has("max_tokens"),
+        _ => true,
+    };
+    (judges && !has("unknown_filters")).then_some(answer.findings)
+}
+
 /// The value of a time's cell.
 pub fn time(time: impl Into<Option<u64>>) -> Value {
     time.into().map(rfc3339).into()

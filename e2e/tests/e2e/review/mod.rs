@@ -4,7 +4,7 @@ mod analysis;
 mod reporting;
 mod scenario;
 
-use mcp_roster_e2e::{Crowd, DAY, Org, assert_contains};
+use mcp_roster_e2e::{Crowd, DAY, Org, assert_contains, stub};
 use serde_json::{Value, json};
 
 use scenario::{HOSTILE, Scenario};

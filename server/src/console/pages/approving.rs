@@ -13,8 +13,9 @@ use crate::{
         session::Session,
         view::{
             Page, Section,
+            change::{blast_radius, steps},
             forms::{KINDS, carried, field},
-            widgets::{blast_radius, card, counted, prose, steps},
+            widgets::{card, counted, prose},
         },
         visit::{Reply, Visit},
     },

@@ -12,9 +12,9 @@ use crate::{
     console::{
         session::Session,
         view::{
-            Page, Section, diff,
+            Page, Section, change, diff,
             forms::{field, filters},
-            widgets::{self, card, empty},
+            widgets::{card, empty},
         },
         visit::{Reply, Visit},
     },
@@ -93,7 +93,7 @@ pub async fn show(session: &Session) -> Result<Reply> {
                 (field("to", "To revision").or(&to).line(session))
             }))
             @match diffs {
-                Some(diffs) => { (widgets::steps(session, &here, &steps)?) (diffs) }
+                Some(diffs) => { (change::steps(session, &here, &steps)?) (diffs) }
                 None => { div.card { (empty("No difference", "The server's own page lists the revisions that changed it.", None)) } }
             }
         })

@@ -12,8 +12,9 @@ use crate::{
         session::Session,
         view::{
             Page, Section,
+            change::{blast_radius, steps},
             forms::{field, hidden},
-            widgets::{badge, blast_radius, card, chips, facts, moment, optional, steps},
+            widgets::{badge, card, chips, facts, moment, optional},
         },
         visit::Reply,
     },

@@ -10,7 +10,8 @@ use crate::{
         view::{
             Page, Section, answer,
             forms::{field, filters},
-            widgets::{ROWS, capitalised, card, card_with, counted, empty, pager},
+            rows,
+            widgets::{ROWS, capitalised, card, card_with, counted, pager},
         },
         visit::{Reply, Visit},
     },
@@ -60,11 +61,10 @@ pub async fn answer(session: &Session) -> Result<Reply> {
         .body(html! {
             (controls(session, query))
             (answer::summary(&found))
-            @if found.rows.is_empty() {
-                div.card { (empty("No rows", "Widen the filters or the time. Machines report once they are enrolled and have run `roster sync` or a server.", None)) }
-            } @else {
+            (answer::loads(&found))
+            @if !found.rows.is_empty() {
                 (card_with(counted(found.total_rows, "row"), toggle, html! {
-                    (answer::table(session, &found, has_details))
+                    (rows::table(session, &found, has_details))
                     (pager(session, &here, found.next_cursor.clone()))
                 }))
             }
@@ -116,21 +116,39 @@ fn frame(query: &Query) -> Page {
     Page::under(Section::Review, capitalised(query.name)).lead(query.question)
 }
 
+/// The other queries, each with the filters that it shares, and then this one's filters.
 fn controls(session: &Session, query: &Query) -> Markup {
-    let example = |key| match key {
-        Key::Package => "name@1.2",
-        Key::Since => "30d",
-        Key::By => "profile, server or tool",
-        Key::MaxTokens => "20000",
-        _ => "",
+    let link = |other: &Query| {
+        let shared = other.takes.iter().filter(|key| query.takes.contains(key));
+        // `since` means something else to each query.
+        let shared = shared
+            .filter(|key| **key != Key::Since)
+            .map(|key| key.name());
+        session.link_carrying(&path(other), &Vec::from_iter(shared.chain(["at"])), &[])
     };
-    filters(
-        session,
-        &path(query),
-        "Ask",
-        html! {
-            @for &key in query.takes { (field(key.name(), &capitalised(&key.name().replace('_', " "))).example(example(key)).line(session)) }
-            (field("at", "At").example("Tuesday").line(session))
-        },
-    )
+    let fields = html! {
+        @for &key in query.takes { (control(session, key)) }
+        (field("at", "At").example("Tuesday").line(session))
+    };
+    html! {
+        nav.tabs aria-label="Queries" { @for other in QUERIES {
+            a href=(link(other)) aria-current=[(other.name == query.name).then_some("page")] { (capitalised(other.name)) }
+        } }
+        (filters(session, &path(query), "Ask", fields))
+    }
+}
+
+fn control(session: &Session, key: Key) -> Markup {
+    let label = capitalised(key.name());
+    let line = |label, example| field(key.name(), label).example(example).line(session);
+    match key {
+        Key::By => {
+            let choices = [("", "Server"), ("profile", "Profile"), ("tool", "Tool")];
+            field(key.name(), "Rows by").choice(session, &choices)
+        }
+        Key::MaxTokens => line("Token limit", "20000"),
+        Key::Package => line(&label, "name@1.2"),
+        Key::Since => line(&label, "30d"),
+        _ => line(&label, "Any"),
+    }
 }

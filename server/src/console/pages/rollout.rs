@@ -10,7 +10,7 @@ use crate::{
     console::{
         session::Session,
         view::{
-            Page, Section, answer, chart,
+            Page, Section, chart, rows,
             widgets::{ROWS, ago, brief, card_with, counted, empty, figure, pager, prose},
         },
         visit::Reply,
@@ -54,7 +54,7 @@ pub async fn show(session: &Session) -> Result<Reply> {
         }
         @if !found.rows.is_empty() {
             (card_with("Out of step", filter, html! {
-                (answer::table(session, &found, false))
+                (rows::table(session, &found, false))
                 (pager(session, PATH, found.next_cursor.clone()))
             }))
         }

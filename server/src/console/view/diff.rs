@@ -41,7 +41,8 @@ pub fn of(old: &Value, new: &Value) -> Markup {
     }
 }
 
-fn reworded(before: &str, after: &str) -> Markup {
+/// Both sides, one above the other.
+pub fn reworded(before: &str, after: &str) -> Markup {
     let words = TextDiff::configure()
         .timeout(PATIENCE)
         .diff_words(before, after);

@@ -1,10 +1,12 @@
 //! How things look. Nothing here reads the store or decides anything.
 
 pub mod answer;
+pub mod change;
 pub mod chart;
 pub mod diff;
 pub mod forms;
 pub mod layout;
+pub mod rows;
 mod unseen;
 pub mod widgets;
 

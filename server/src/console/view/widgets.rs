@@ -1,13 +1,11 @@
 //! The parts that pages are made of.
 
 use maud::{Markup, Render, html};
-use mcp_roster_policy::wire::{Impact, Step};
 
 use crate::{api::Result, clock, console::visit::Visit};
 
 /// Rows on one page.
 pub const ROWS: usize = 50;
-const STEPS: usize = 500;
 
 /// A titled box.
 pub fn card(title: impl Render, content: Markup) -> Markup {
@@ -55,6 +53,11 @@ pub fn facts(pairs: &[(&str, Markup)]) -> Markup {
     }
 }
 
+/// Large numbers side by side, each with its label and whether it calls for attention.
+pub fn figures(all: &[(&str, String, bool)]) -> Markup {
+    html! { dl.figures { @for (label, number, is_amiss) in all { div.attention[*is_amiss] { dt { (label) } dd { (number) } } } } }
+}
+
 /// What stands in place of an empty list: why it is empty, and what to do next.
 pub fn empty(title: &str, advice: &str, command: Option<&str>) -> Markup {
     html! {
@@ -70,10 +73,14 @@ pub fn empty(title: &str, advice: &str, command: Option<&str>) -> Markup {
 pub fn badge(word: impl ToString) -> Markup {
     let word = word.to_string().replace('_', " ");
     let tone = match word.as_str() {
-        "active" | "applied" | "approved" | "granted" | "allow" | "locked" | "current" => "good",
+        "active" | "applied" | "approved" | "granted" | "allow" | "locked" | "current"
+        | "added" => "good",
+        "in force" => "accent",
         "pending" | "proposed" | "ask" | "write" | "unapproved" | "behind" | "drifted"
-        | "off pin" | "unconfirmed" | "private data" | "untrusted content" | "outbound" => "warn",
-        "declined" | "revoked" | "deny" | "blocked" | "refused" | "refusing" | "barred" => "bad",
+        | "observed" | "changed" | "silent" | "off pin" | "unconfirmed" | "private data"
+        | "untrusted content" | "outbound" => "warn",
+        "declined" | "revoked" | "deny" | "blocked" | "refused" | "refusing" | "barred"
+        | "removed" => "bad",
         _ => "plain",
     };
     html! { span class={ "badge " (tone) } { (word) } }
@@ -188,39 +195,4 @@ pub fn page_of<'a, T>(
         }
     };
     Ok((items.chunks(size).nth(page - 1).unwrap_or_default(), links))
-}
-
-/// A change in words, as `roster policy plan` has it.
-pub fn steps(visit: &Visit, path: &str, steps: &[Step]) -> Result<Markup> {
-    let (shown, pages) = page_of(visit, path, steps, STEPS)?;
-    let flagged = steps.iter().filter(|step| step.review.is_some()).count();
-    let tally = html! {
-        span.faint { (counted(steps.len() as u64, "step")) ", " (figure(flagged as u64)) " for security review" }
-    };
-    let list = html! {
-        @for subject in shown.chunk_by(|a, b| a.subject == b.subject) {
-            h3.subject { (subject[0].subject) }
-            ul.steps { @for step in subject {
-                li.flagged[step.review.is_some()].narrows[step.narrows] {
-                    code { (step.change) }
-                    @if let Some(why) = &step.review { span.badge.warn { (why) } }
-                    @if step.narrows { span.badge.good { "only takes away" } }
-                }
-            } }
-        }
-        (pages)
-    };
-    Ok(card_with("What changes", tally, list))
-}
-
-/// Whom a change would touch, as `roster policy plan` has it.
-pub fn blast_radius(impact: Option<&Impact>) -> Markup {
-    html! { @if let Some(impact) = impact {
-        (card("Blast radius", html! { @for line in impact.lines() {
-            @match line.strip_prefix("  ") {
-                Some(detail) => ul.steps { li.flagged { (detail) } },
-                None => p { (line) },
-            }
-        } }))
-    } }
 }

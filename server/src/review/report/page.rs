@@ -4,7 +4,10 @@ use maud::{DOCTYPE, Markup, PreEscaped, html};
 use mcp_roster_policy::review::{Answer, Column, ColumnKind, visible};
 
 use super::Report;
-use crate::{clock::rfc3339, review::count};
+use crate::{
+    clock::rfc3339,
+    review::{self, count},
+};
 
 /// It is in the page too, since a saved file has no headers.
 pub const CONTENT_SECURITY_POLICY: &str =
@@ -78,16 +81,22 @@ pub fn render(report: &Report) -> Markup {
 
 fn verdict(answer: &Answer) -> Markup {
     html! {
-        @match answer.findings {
-            0 => span .verdict { "No findings" },
-            findings => span .verdict.findings { (count(findings as usize, "finding")) },
+        @match review::verdict(answer) {
+            None => span .verdict { "For information" },
+            Some(0) => span .verdict { "No findings" },
+            Some(findings) => span .verdict.findings { (count(findings as usize, "finding")) },
         }
     }
 }
 
 fn section(answer: &Answer, revision: u64) -> Markup {
     let is_filled = |column: &&Column| answer.rows.iter().any(|row| !column.text(row).is_empty());
-    let columns = Vec::from_iter(answer.columns.iter().filter(is_filled));
+    let mut columns = Vec::from_iter(answer.columns.iter().filter(is_filled));
+    // A device's id is too long for a column of its own, so it goes under its host name.
+    let has_hostname = columns.iter().any(|column| column.name == "hostname");
+    let id = columns
+        .extract_if(.., |it| has_hostname && it.name == "device")
+        .last();
     let class = |column: &Column| match column.kind {
         ColumnKind::Number => Some("number"),
         ColumnKind::Time => Some("time"),
@@ -104,7 +113,9 @@ fn section(answer: &Answer, revision: u64) -> Markup {
                             tr {
                                 @for column in &columns {
                                     @let text = column.text(row);
-                                    td class=[class(column).or(has_long_word(&text).then_some("long"))] { @if column.kind == ColumnKind::Time { (minute(&text)) } @else { (text) } }
+                                    td class=[class(column).or(has_long_word(&text).then_some("long"))] { @if column.kind == ColumnKind::Time { (minute(&text)) } @else { (text) }
+                                        @if let Some(id) = id.filter(|_| column.name == "hostname") { small { (id.text(row)) } }
+                                    }
                                 }
                             }
                         }
@@ -116,7 +127,7 @@ fn section(answer: &Answer, revision: u64) -> Markup {
             @if answer.next_cursor.is_some() {
                 li .cut {
                     "These are the first " (answer.rows.len()) " of " (answer.total_rows) " rows. "
-                    code { "roster review " (answer.query) " --csv" } " gives them all."
+                    code { "roster review " (answer.query) " --csv" } ", with the same filters, gives them all."
                 }
             }
             @if answer.revision != revision { li { "This answer is about revision " (answer.revision) ", which was published meanwhile." } }

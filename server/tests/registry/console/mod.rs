@@ -2,6 +2,7 @@
 
 mod access;
 mod reading;
+mod review;
 mod sessions;
 mod writes;
 
