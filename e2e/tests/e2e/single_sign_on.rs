@@ -247,6 +247,34 @@ fn a_mover_and_then_a_leaver_lose_access_in_a_running_host() {
 }
 
 #[test]
+fn an_approval_stops_counting_when_its_person_loses_the_role() {
+    let people = json!({"ada": ["sec", "web"], "bo": ["sec"]});
+    let mut company = Company::start(people, "--oidc-recheck 1s");
+    let admin = &company.org.admin;
+    let mut policy = admin.get("/v1/policy");
+    policy["settings"] = json!({"approvals": 2});
+    admin.publish(policy);
+    let desk = company.org.admin_desk();
+    desk.roster(&["admin", "invite", "--group", "web"]).exits(3);
+
+    let (ada, bo) = (company.laptop(), company.laptop());
+    let approve = ["admin", "proposal", "approve", "1", "--yes"];
+    company.run(&ada, "ada", "enroll").exits(0);
+    company.run(&ada, "ada", "admin login").exits(0);
+    ada.roster(&approve).exits(0);
+    let host = ada.connect("files");
+    stub::assert_serves(&host);
+    (company.provider).set(json!({"people": {"ada": [], "bo": ["sec"]}}));
+    host.wait_for_tools(&[]);
+
+    company.run(&bo, "bo", "admin login").exits(0);
+    bo.roster(&approve).exits(0);
+    let proposal = company.org.admin.get("/v1/proposals/1");
+    assert_eq!(proposal["status"], "pending");
+    assert_eq!(proposal["approved_by"], json!(["bo@example.com"]));
+}
+
+#[test]
 fn a_provider_that_fails_revokes_nobody_and_its_word_runs_out() {
     let mut company = Company::start(json!({"ada": ["web"]}), "--oidc-recheck 1s --oidc-grace 5s");
     let laptop = company.laptop();

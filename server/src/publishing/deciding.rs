@@ -11,9 +11,9 @@ use super::{
     proposing::{Act, Content},
 };
 use crate::{
-    auth::Actor,
+    auth::{Actor, Role},
     clock,
-    store::{AppliedFile, Origin, ProposalRecord, StoreError},
+    store::{AppliedFile, Holder, Origin, ProposalRecord, StoreError},
     tasks::blocking,
 };
 
@@ -32,7 +32,7 @@ impl Desk<'_> {
             return Err(Objection::OtherContent.into());
         }
         if record.proposal.status == ProposalStatus::Pending {
-            self.forget_revoked_approvals(&mut record).await?;
+            self.forget_void_approvals(&mut record).await?;
         }
         let is_resend = |earlier: &Actor| {
             earlier.identity == approver.identity && earlier.token_id == approver.token_id
@@ -127,8 +127,8 @@ impl Desk<'_> {
         }
     }
 
-    /// A token is revoked when it is stolen or its person has left, so its word no longer counts.
-    async fn forget_revoked_approvals(
+    /// An approval stops counting once its token is revoked, or its person may no longer approve.
+    async fn forget_void_approvals(
         &mut self,
         record: &mut ProposalRecord,
     ) -> Result<(), StoreError> {
@@ -137,7 +137,7 @@ impl Desk<'_> {
                 .write
                 .holder(approver.token_id.as_deref().unwrap_or_default())
                 .await?;
-            if holder.is_none_or(|holder| holder.token.revoked_at.is_none()) {
+            if holder.as_ref().is_none_or(still_approves) {
                 record.approvers.push(approver);
             }
         }
@@ -242,6 +242,14 @@ impl Desk<'_> {
             Ok(()) => Ok(draft),
         })
     }
+}
+
+/// Approvals can take days, so a sign-in keeps its word after it has expired and the provider is
+/// no longer asked about its person.
+fn still_approves(holder: &Holder) -> bool {
+    let roles = Role::held_by(holder);
+    let has_role = roles.iter().any(|role| role.covers(Role::Approver));
+    holder.token.revoked_at.is_none() && (has_role || holder.vouching.is_none())
 }
 
 /// The objection to doing any more with a proposal that no longer waits.
