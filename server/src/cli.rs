@@ -1,13 +1,15 @@
 //! The command line.
 
 use std::{
+    io::{self, Write},
     net::{IpAddr, SocketAddr, ToSocketAddrs},
-    path::PathBuf,
+    path::{Path, PathBuf},
 };
 
 use clap::{
     Args, CommandFactory, Parser, Subcommand, builder::BoolishValueParser, error::ErrorKind,
 };
+use clap_complete::Shell;
 use ipnet::IpNet;
 use mcp_roster_policy::{Digest, Span};
 
@@ -25,6 +27,8 @@ pub enum Command {
     AdminToken(Storage, AdminToken),
     Operate(Storage, operations::Operation),
     Health(Serve),
+    Completions(Shell),
+    ManPages(PathBuf),
 }
 
 /// Where the registry keeps its state.
@@ -70,6 +74,21 @@ pub fn parse() -> Command {
             .error(ErrorKind::ValueValidation, fault)
             .exit()
     })
+}
+
+pub fn print_completions(shell: Shell) -> io::Result<()> {
+    let mut script = Vec::new();
+    clap_complete::generate(
+        shell,
+        &mut Arguments::command(),
+        "roster-server",
+        &mut script,
+    );
+    io::stdout().write_all(&script)
+}
+
+pub fn write_man_pages(folder: &Path) -> io::Result<()> {
+    clap_mangen::generate_to(Arguments::command(), folder)
 }
 
 /// The Roster registry: publishes which MCP servers an organisation's AI tools may run
@@ -155,6 +174,14 @@ enum Operation {
     AdminToken(AdminToken),
     /// Exit with 0 if the registry that runs with the flags before this word is ready
     Health,
+    /// Print the script by which a shell completes these commands
+    Completions {
+        #[arg(ignore_case = true)]
+        shell: Shell,
+    },
+    /// Write the man pages into a folder
+    #[command(hide = true)]
+    ManPages { folder: PathBuf },
     #[command(flatten)]
     Other(operations::Operation),
 }
@@ -175,6 +202,8 @@ impl Arguments {
                 return Ok(Command::AdminToken(storage, options));
             }
             Some(Operation::Other(operation)) => return Ok(Command::Operate(storage, operation)),
+            Some(Operation::Completions { shell }) => return Ok(Command::Completions(shell)),
+            Some(Operation::ManPages { folder }) => return Ok(Command::ManPages(folder)),
             Some(Operation::Health) => Command::Health,
             None => Command::Serve,
         };

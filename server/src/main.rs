@@ -26,6 +26,7 @@ mod webhooks;
 
 use std::process::ExitCode;
 
+use anyhow::Context;
 use cli::Command;
 
 #[tokio::main]
@@ -39,9 +40,16 @@ async fn main() -> ExitCode {
         }
         Command::Operate(storage, operation) => return operations::run(&storage, operation).await,
         Command::Health(options) => return operations::health::run(&options).await,
-        Command::AdminToken(storage, options) => admin_token::run(&storage, &options)
-            .await
-            .inspect_err(|error| eprintln!("error: {}", logging::causes(error))),
+        Command::AdminToken(storage, options) => said(admin_token::run(&storage, &options).await),
+        Command::Completions(shell) => said(cli::print_completions(shell).context("cannot print")),
+        Command::ManPages(folder) => said(
+            cli::write_man_pages(&folder)
+                .with_context(|| format!("cannot write in {}", folder.display())),
+        ),
     }
     .map_or(ExitCode::FAILURE, |()| ExitCode::SUCCESS)
+}
+
+fn said(outcome: anyhow::Result<()>) -> anyhow::Result<()> {
+    outcome.inspect_err(|error| eprintln!("error: {}", logging::causes(error)))
 }

@@ -19,6 +19,7 @@ mod import;
 mod lock;
 mod log;
 mod login;
+mod manual;
 mod plan;
 mod policy;
 mod proposal;
@@ -35,7 +36,7 @@ mod tools;
 mod watch;
 mod webhook;
 
-use std::{ffi::OsString, process::ExitCode};
+use std::{ffi::OsString, path::PathBuf, process::ExitCode};
 
 use clap::{Parser, Subcommand};
 use mcp_roster_policy::ServerName;
@@ -115,6 +116,14 @@ enum Command {
     /// Answer a security review
     #[command(subcommand)]
     Review(review::Command),
+    /// Print the script by which a shell completes these commands
+    Completions {
+        #[arg(ignore_case = true)]
+        shell: clap_complete::Shell,
+    },
+    /// Write the man pages into a folder
+    #[command(hide = true)]
+    ManPages { folder: PathBuf },
     #[command(name = background::COMMAND, hide = true)]
     Install { names: Vec<ServerName> },
     /// Speak to a remote server for `roster run`
@@ -154,6 +163,8 @@ fn execute(command: Command, console: Console) -> Result<()> {
         Command::Hook { words } => hook::run(&words),
         Command::Watch(arguments) => watch::run(arguments, console),
         Command::Log(arguments) => log::run(arguments, console),
+        Command::Completions { shell } => manual::print_completions(shell, console),
+        Command::ManPages { folder } => manual::write_pages(&folder),
         Command::Status => status::run(console),
         Command::Enroll(arguments) => block_on(enroll::run(arguments, console)),
         Command::Sync(arguments) => sync::run(arguments, console),
