@@ -16,6 +16,8 @@ pub fn is_available() -> bool {
 /// `url` must be an http or https address, since a desktop's opener would as readily run a file.
 pub fn open(url: &str) -> Option<Child> {
     let (program, args) = command()?;
+    #[cfg(windows)]
+    crate::win32::withhold_streams();
     // By convention the address replaces `%s`, or else comes last.
     let has_place = args.iter().any(|arg| arg.contains("%s"));
     Command::new(program)

@@ -10,6 +10,7 @@ pub mod detach;
 pub mod files;
 pub mod lock;
 pub mod machine;
+pub mod paths;
 pub mod pipe;
 pub mod processes;
 pub mod replace;

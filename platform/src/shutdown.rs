@@ -4,7 +4,7 @@ use std::future::poll_fn;
 use std::io;
 use std::task::Poll;
 
-/// Completes on TERM or INT; on Windows, on Ctrl-C, the console's closing or the system's shutdown.
+/// Completes on TERM or INT; on Windows, on Ctrl-C, Ctrl-Break, the console's closing or the system's shutdown.
 ///
 /// The handlers are installed by this call, so a request that comes before the first poll is not lost. They stay for
 /// the life of the process.
@@ -25,12 +25,15 @@ pub fn requested() -> io::Result<impl Future<Output = ()>> {
     }
     #[cfg(windows)]
     {
-        use tokio::signal::windows::{ctrl_c, ctrl_close, ctrl_shutdown};
+        use tokio::signal::windows::{ctrl_break, ctrl_c, ctrl_close, ctrl_shutdown};
 
-        let (mut interrupt, mut close, mut shutdown) = (ctrl_c()?, ctrl_close()?, ctrl_shutdown()?);
+        // A supervisor can aim only Ctrl-Break at one process group.
+        let (mut interrupt, mut stop) = (ctrl_c()?, ctrl_break()?);
+        let (mut close, mut shutdown) = (ctrl_close()?, ctrl_shutdown()?);
         Ok(poll_fn(move |context| {
             any_ready([
                 interrupt.poll_recv(context),
+                stop.poll_recv(context),
                 close.poll_recv(context),
                 shutdown.poll_recv(context),
             ])

@@ -1,11 +1,13 @@
-//! What the Windows modules share: the API's ways of failing as `io::Result`, its texts, and users' identifiers.
+//! What the Windows modules share: the API's ways of failing as `io::Result`, its texts, streams and users.
 
 #![allow(unsafe_code)]
 
 use std::os::windows::io::{AsRawHandle, FromRawHandle, OwnedHandle};
 use std::{io, ptr};
 
-use windows_sys::Win32::Foundation::{HANDLE, INVALID_HANDLE_VALUE, LocalFree};
+use windows_sys::Win32::Foundation::{
+    HANDLE, HANDLE_FLAG_INHERIT, INVALID_HANDLE_VALUE, LocalFree, SetHandleInformation,
+};
 use windows_sys::Win32::Security::Authorization::ConvertSidToStringSidW;
 use windows_sys::Win32::Security::{
     GetTokenInformation, PSID, SECURITY_MAX_SID_SIZE, TOKEN_QUERY, TOKEN_USER, TokenUser,
@@ -29,6 +31,20 @@ pub unsafe fn own(handle: HANDLE) -> io::Result<OwnedHandle> {
     }
     // SAFETY: the handle is open, and the caller gives it up.
     Ok(unsafe { OwnedHandle::from_raw_handle(handle) })
+}
+
+/// Keeps this process's standard streams from children that are not given them by name.
+///
+/// A child gets every inheritable handle, and whoever reads our streams would wait for its copies to close.
+pub fn withhold_streams() {
+    for stream in [
+        io::stdin().as_raw_handle(),
+        io::stdout().as_raw_handle(),
+        io::stderr().as_raw_handle(),
+    ] {
+        // SAFETY: the call takes no pointers, and fails harmlessly on a missing stream.
+        unsafe { SetHandleInformation(stream, HANDLE_FLAG_INHERIT, 0) };
+    }
 }
 
 /// The user's own SID. "Owner" would not do: what an elevated process creates is owned by Administrators.

@@ -9,7 +9,7 @@ use std::{
 };
 
 use encoding_rs::{Encoding, UTF_8, UTF_16BE, UTF_16LE};
-use mcp_roster_platform::replace;
+use mcp_roster_platform::{paths, replace};
 
 use crate::{
     error::{Error, Result},
@@ -116,7 +116,7 @@ pub fn resolve(path: &Path) -> PathBuf {
         path.push(target);
     }
     let real = path.ancestors().find_map(|folder| {
-        let mut real = fs::canonicalize(folder).ok()?;
+        let mut real = paths::real(folder).ok()?;
         real.extend(path.strip_prefix(folder).ok()?);
         Some(real)
     });

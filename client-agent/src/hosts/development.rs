@@ -2,6 +2,7 @@
 
 use std::path::{Component, Path, PathBuf};
 
+use mcp_roster_platform::paths;
 use mcp_roster_policy::Develop;
 
 use super::{Identity, Kind, launcher, variables};
@@ -25,7 +26,7 @@ pub fn allowance(identity: &Identity, develop: &Develop, home: &Path) -> Option<
         return is_covered.then_some("your profile lets you develop servers on loopback");
     }
     // A link in an allowed folder may lead out of it.
-    let real = |path: &Path| path.canonicalize().unwrap_or_else(|_| path.to_owned());
+    let real = |path: &Path| paths::real(path).unwrap_or_else(|_| path.to_owned());
     let code = real(&code(identity, home)?);
     let is_installed = code
         .iter()

@@ -82,10 +82,12 @@ fn run(
     args: &[&str],
     settings: &[(&str, &str)],
 ) -> Result<String, Setback> {
-    // The same bytes on every system, and none of the user's hooks.
+    // The same bytes on every system, however deep the store lies, and none of the user's hooks.
     let options = [
         "-c",
         "core.autocrlf=false",
+        "-c",
+        "core.longpaths=true",
         "-c",
         "core.hooksPath=/dev/null",
     ];

@@ -5,6 +5,7 @@
 
 use std::path::{Path, PathBuf};
 
+use mcp_roster_platform::paths;
 use regex::Regex;
 
 use super::running::{Running, package_of};
@@ -54,7 +55,7 @@ impl Pattern {
                 .filter_map(|(program, args)| Line::new(program, args, &values))
                 .collect(),
             bounds: bounds
-                .flat_map(|folder| [Some(folder.clone()), folder.canonicalize().ok()])
+                .flat_map(|folder| [Some(folder.clone()), paths::real(folder).ok()])
                 .flatten()
                 .collect(),
         })

@@ -3,6 +3,7 @@
 use std::{collections::HashMap, iter::successors, path::PathBuf};
 
 use mcp_roster_platform::{
+    paths,
     processes::{self, Process},
     system,
 };
@@ -27,7 +28,7 @@ impl Table {
         let own = Process::find(std::process::id());
         Self {
             snapshot: Vec::new(),
-            own_program: system::own_program().and_then(|it| it.canonicalize()).ok(),
+            own_program: system::own_program().and_then(paths::real).ok(),
             own_ancestors: own.map(ancestors).unwrap_or_default(),
         }
     }

@@ -4,7 +4,6 @@
 #[cfg_attr(windows, path = "windows.rs")]
 mod native;
 
-use std::fs;
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
@@ -12,7 +11,7 @@ use tempfile::{NamedTempFile, TempPath};
 
 #[cfg(windows)]
 pub(crate) use native::wide_name;
-pub(crate) use native::{create_new, open_or_create, sync_folder};
+pub(crate) use native::{create_new, open_or_create, rename, sync_folder};
 
 /// Creates a folder and its missing parents, each private to this user. One that exists keeps its permissions.
 pub fn create_private_dir(path: impl AsRef<Path>) -> io::Result<()> {
@@ -45,7 +44,7 @@ impl Draft {
         self.file.as_file().sync_all()?;
         let mut draft = self.file.into_temp_path();
         // Unlike `TempPath::persist`, this replaces a file that a reader has open on Windows too.
-        fs::rename(&draft, &self.path)?;
+        rename(&draft, &self.path)?;
         draft.disable_cleanup(true);
         native::sync_folder(folder_of(&self.path))
     }
@@ -68,20 +67,19 @@ pub fn create_private(path: impl AsRef<Path>, content: &[u8]) -> io::Result<bool
     if path.symlink_metadata().is_ok() {
         return Ok(false);
     }
-    let folder = folder_of(path);
-    match write_draft(folder, content)?.persist_noclobber(path) {
-        Ok(()) => native::sync_folder(folder).map(|()| true),
+    let mut draft = Draft::new(path)?;
+    draft.write_all(content)?;
+    draft.file.as_file().sync_all()?;
+    move_to_vacancy(draft.file.into_temp_path(), path)
+}
+
+/// Answers `false`, and removes the draft, if there is a file at `path`.
+pub(crate) fn move_to_vacancy(draft: TempPath, path: &Path) -> io::Result<bool> {
+    match draft.persist_noclobber(path) {
+        Ok(()) => native::sync_folder(folder_of(path)).map(|()| true),
         Err(failure) if failure.error.kind() == io::ErrorKind::AlreadyExists => Ok(false),
         Err(failure) => Err(failure.error),
     }
-}
-
-/// The draft is removed when dropped.
-fn write_draft(folder: &Path, content: &[u8]) -> io::Result<TempPath> {
-    let mut draft = tempfile::Builder::new().make_in(folder, native::create_new)?;
-    draft.as_file_mut().write_all(content)?;
-    draft.as_file().sync_all()?;
-    Ok(draft.into_temp_path())
 }
 
 pub(crate) fn folder_of(path: &Path) -> &Path {

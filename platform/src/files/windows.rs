@@ -3,13 +3,16 @@
 #![allow(unsafe_code)]
 
 use std::ffi::c_void;
-use std::fs::File;
+use std::fs::{self, File};
 use std::os::windows::ffi::OsStrExt;
 use std::os::windows::fs::OpenOptionsExt;
 use std::path::{self, Path};
-use std::{io, ptr};
+use std::time::Duration;
+use std::{io, ptr, thread};
 
-use windows_sys::Win32::Foundation::{GENERIC_READ, GENERIC_WRITE, LocalFree};
+use windows_sys::Win32::Foundation::{
+    ERROR_ACCESS_DENIED, ERROR_SHARING_VIOLATION, GENERIC_READ, GENERIC_WRITE, LocalFree,
+};
 use windows_sys::Win32::Security::Authorization::{
     ConvertStringSecurityDescriptorToSecurityDescriptorW, SDDL_REVISION_1,
 };
@@ -20,6 +23,9 @@ use windows_sys::Win32::Storage::FileSystem::{
 };
 
 use crate::win32::{check, own, user_identifier};
+
+/// The pauses between them add up to a second.
+const RENAME_RETRIES: u32 = 10;
 
 pub fn create_folders(path: &Path) -> io::Result<()> {
     let path = path::absolute(path)?;
@@ -43,6 +49,21 @@ pub fn create_new(path: &Path) -> io::Result<File> {
 
 pub fn open_or_create(path: &Path) -> io::Result<File> {
     open(path, OPEN_ALWAYS)
+}
+
+/// Virus scanners and indexers hold a new file for a moment, and let nobody move or replace it meanwhile.
+pub fn rename(from: &Path, to: &Path) -> io::Result<()> {
+    let is_held = |error: &io::Error| {
+        let code = error.raw_os_error().map(i32::cast_unsigned);
+        matches!(code, Some(ERROR_ACCESS_DENIED | ERROR_SHARING_VIOLATION))
+    };
+    for doubling in 0..RENAME_RETRIES {
+        match fs::rename(from, to) {
+            Err(error) if is_held(&error) => thread::sleep(Duration::from_millis(1 << doubling)),
+            outcome => return outcome,
+        }
+    }
+    fs::rename(from, to)
 }
 
 pub fn sync_folder(path: &Path) -> io::Result<()> {

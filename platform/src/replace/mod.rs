@@ -11,7 +11,7 @@ use std::path::{Path, PathBuf};
 
 use tempfile::TempPath;
 
-use crate::files;
+use crate::files::{self, move_to_vacancy};
 
 /// Where the new content waits, and then the old. A file is left there only by a process that was killed.
 pub fn draft_of(path: &Path) -> PathBuf {
@@ -94,14 +94,6 @@ fn write_draft(
     native::set_access(&file, like, executable)?;
     file.sync_all()?;
     Ok(draft)
-}
-
-fn move_to_vacancy(draft: TempPath, path: &Path) -> io::Result<bool> {
-    match draft.persist_noclobber(path) {
-        Ok(()) => sync(path),
-        Err(failure) if failure.error.kind() == ErrorKind::AlreadyExists => Ok(false),
-        Err(failure) => Err(failure.error),
-    }
 }
 
 fn holds(path: &Path, expected: &[u8]) -> io::Result<bool> {

@@ -2,7 +2,7 @@
 
 #![allow(unsafe_code)]
 
-use std::fs::{self, File, Metadata};
+use std::fs::{File, Metadata};
 use std::os::windows::fs::OpenOptionsExt;
 use std::path::Path;
 use std::{io, ptr};
@@ -10,7 +10,7 @@ use std::{io, ptr};
 use windows_sys::Win32::Foundation::ERROR_SHARING_VIOLATION;
 use windows_sys::Win32::Storage::FileSystem::{FILE_SHARE_DELETE, FILE_SHARE_READ, ReplaceFileW};
 
-use crate::files::wide_name;
+use crate::files::{rename, wide_name};
 use crate::win32::check;
 
 pub fn exchange(draft: &Path, path: &Path) -> io::Result<()> {
@@ -30,10 +30,10 @@ pub fn exchange(draft: &Path, path: &Path) -> io::Result<()> {
     });
     if outcome.is_err() && !path.exists() {
         // It can fail after it has moved the old file aside.
-        fs::rename(&displaced, path)?;
+        rename(&displaced, path)?;
     }
     outcome?;
-    fs::rename(displaced, draft)
+    rename(&displaced, draft)
 }
 
 pub fn set_access(_: &File, _: Option<&Metadata>, _: bool) -> io::Result<()> {

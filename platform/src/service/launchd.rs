@@ -37,6 +37,7 @@ pub fn plan(service: &Service, account: &Account) -> Plan {
         content: content.into_bytes(),
         manager: "launchctl",
         halt: words(&["bootout", &format!("{domain}/{label}")]),
+        lingers: Some(words(&["print", &format!("{domain}/{label}")])),
         start: vec![words(&["bootstrap", &domain, &text(&file)])],
         forget: Vec::new(),
         file,

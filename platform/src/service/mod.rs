@@ -9,9 +9,14 @@ mod task;
 
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
-use std::{env, fs, io};
+use std::time::{Duration, Instant};
+use std::{env, fs, io, thread};
 
 use crate::{files, system};
+
+/// launchd sends KILL 20 s after TERM, at the latest.
+const HALT_PATIENCE: Duration = Duration::from_secs(25);
+const HALT_PAUSE: Duration = Duration::from_millis(100);
 
 /// What to keep running.
 #[derive(Clone, Debug, Default)]
@@ -42,6 +47,8 @@ struct Plan {
     manager: &'static str,
     /// Ends an earlier instance. It fails if there is none.
     halt: Vec<String>,
+    /// Succeeds while the manager still knows an instance that was halted, and would refuse another.
+    lingers: Option<Vec<String>>,
     start: Vec<Vec<String>>,
     forget: Vec<Vec<String>>,
 }
@@ -66,7 +73,7 @@ impl Service {
         let earlier = fs::read(&plan.file).ok();
         files::create_private_dir(plan.file.parent().unwrap_or(&plan.file))?;
         files::write_private(&plan.file, &plan.content)?;
-        let _ = plan.run(&plan.halt);
+        plan.halt();
         if let Err(error) = plan.start.iter().try_for_each(|step| plan.run(step)) {
             match earlier {
                 Some(content) => files::write_private(&plan.file, &content)?,
@@ -83,7 +90,7 @@ impl Service {
         if !plan.file.try_exists()? {
             return Ok(None);
         }
-        let _ = plan.run(&plan.halt);
+        plan.halt();
         plan.forget.iter().try_for_each(|step| plan.run(step))?;
         fs::remove_file(&plan.file)?;
         Ok(Some(plan.file))
@@ -109,6 +116,17 @@ impl Service {
 }
 
 impl Plan {
+    fn halt(&self) {
+        let _ = self.run(&self.halt);
+        let deadline = Instant::now() + HALT_PATIENCE;
+        while let Some(question) = &self.lingers
+            && self.run(question).is_ok()
+            && Instant::now() < deadline
+        {
+            thread::sleep(HALT_PAUSE);
+        }
+    }
+
     fn run(&self, arguments: &[String]) -> io::Result<()> {
         let path = env::var_os("PATH").unwrap_or_default();
         let program = system::find_program(self.manager, &path)

@@ -22,6 +22,7 @@ pub fn plan(service: &Service, account: &Account) -> Plan {
         content: content.into_bytes(),
         manager: "systemctl",
         halt: words(&["--user", "stop", &unit]),
+        lingers: None,
         start: vec![
             words(&["--user", "daemon-reload"]),
             words(&["--user", "enable", "--now", &unit]),

@@ -13,17 +13,18 @@ pub fn plan(service: &Service, account: &Account) -> Plan {
         .iter()
         .map(|it| format!("\"{}\"", xml(it)))
         .collect();
-    // A task has no restart that covers every exit, so its trigger repeats, and is ignored while it runs. The headless
-    // console keeps a window from opening.
+    // A task has no restart that covers every exit, so a trigger repeats, and is ignored while it runs. The sign-in's would
+    // not repeat before the next sign-in. The headless console keeps a window from opening.
     let content = format!(
         r#"<?xml version="1.0" encoding="UTF-16"?>
 <Task version="1.2" xmlns="http://schemas.microsoft.com/windows/2004/02/mit/task">
   <RegistrationInfo><Description>{}</Description></RegistrationInfo>
   <Triggers>
-    <LogonTrigger>
+    <LogonTrigger><UserId>{user}</UserId></LogonTrigger>
+    <TimeTrigger>
+      <StartBoundary>2020-01-01T00:00:00</StartBoundary>
       <Repetition><Interval>PT1M</Interval></Repetition>
-      <UserId>{user}</UserId>
-    </LogonTrigger>
+    </TimeTrigger>
   </Triggers>
   <Principals>
     <Principal id="User"><UserId>{user}</UserId><LogonType>InteractiveToken</LogonType></Principal>
@@ -47,6 +48,7 @@ pub fn plan(service: &Service, account: &Account) -> Plan {
         content: units.flat_map(u16::to_le_bytes).collect(),
         manager: "schtasks",
         halt: words(&["/End", "/TN", &name]),
+        lingers: None,
         start: vec![
             words(&["/Create", "/F", "/TN", &name, "/XML", &text(&file)]),
             words(&["/Run", "/TN", &name]),

@@ -15,6 +15,7 @@
 //! - macOS has no subreaper. The keeper follows its session, and looks for new descendants each time one forks. One that
 //!   leaves the session and loses its parent before that look survives. If the keeper gets SIGKILL, the owner kills what is
 //!   left in the session and its descendants; if both do, nothing is killed. A survivor may keep the output open.
+//! - Windows: what WMI or another service starts for the child is outside the job.
 //! - Windows has no TERM, so the tree is terminated at once. If the owner is killed in the instant between creating the
 //!   child and assigning it to the job, the child stays suspended and never runs.
 

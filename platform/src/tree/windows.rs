@@ -26,7 +26,7 @@ use windows_sys::Win32::System::Threading::{
 };
 
 use super::{Launch, Started};
-use crate::win32::{check, own};
+use crate::win32::{check, own, withhold_streams};
 
 const STOPPED_STATUS: u32 = 1;
 
@@ -34,12 +34,15 @@ const STOPPED_STATUS: u32 = 1;
 const EMPTY_CHECK_PAUSE: Duration = Duration::from_millis(5);
 
 pub(super) fn start(launch: &Launch) -> io::Result<(Started, Control, Supervisor)> {
-    // The standard library quotes a batch file's arguments and hands it to cmd.exe, which starts even if it is missing.
+    let (mut command, input, output) = launch.to_command()?;
     if is_batch_file(&launch.program) {
+        // The standard library quotes a batch file's arguments and hands it to cmd.exe, which starts even if it is missing.
         launch.program.metadata()?;
+        // Or a launcher that runs `node` would take the open project's `node.cmd`.
+        command.env("NoDefaultCurrentDirectoryInExePath", "1");
     }
     let job = Arc::new(Job::new()?);
-    let (mut command, input, output) = launch.to_command()?;
+    withhold_streams();
     // A child that shares our console opens no window, and with a hidden console of its own its stderr would be lost.
     let window = if io::stderr().is_terminal() {
         0

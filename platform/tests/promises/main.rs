@@ -16,6 +16,7 @@ mod keeper;
 #[cfg(target_os = "linux")]
 mod keeper_on_linux;
 mod lock;
+mod paths;
 mod pipe;
 mod processes;
 #[cfg(all(unix, feature = "shutdown"))]
@@ -48,6 +49,7 @@ fn main() -> ExitCode {
         #[cfg(target_os = "linux")]
         keeper_on_linux::TESTS,
         lock::TESTS,
+        paths::TESTS,
         pipe::TESTS,
         processes::TESTS,
         #[cfg(all(unix, feature = "shutdown"))]

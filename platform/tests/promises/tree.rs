@@ -12,6 +12,8 @@ tests! {
     arguments_arrive_whole,
     #[cfg(windows)]
     arguments_arrive_whole_through_a_cmd_launcher,
+    #[cfg(windows)]
+    cmd_launcher_takes_no_program_from_the_childs_folder,
     child_gets_the_given_variables_and_no_others,
     child_starts_in_the_given_folder,
     stderr_joins_the_output_only_when_asked,
@@ -53,6 +55,18 @@ fn arguments_arrive_whole_through_a_cmd_launcher() {
     fs::write(&launcher, script).unwrap();
     let mut tree = start(Launch::new(launcher).args(AWKWARD));
     assert_eq!(tree.output.line(), format!("{AWKWARD:?}"));
+}
+
+#[cfg(windows)]
+fn cmd_launcher_takes_no_program_from_the_childs_folder() {
+    let [installed, project] = [(); 2].map(|()| tempfile::tempdir().unwrap());
+    let launcher = installed.path().join("launcher.cmd");
+    fs::write(&launcher, "@runtime.cmd").unwrap();
+    fs::write(installed.path().join("runtime.cmd"), "@echo installed").unwrap();
+    fs::write(project.path().join("runtime.cmd"), "@echo project").unwrap();
+    let launch = Launch::new(launcher).envs([("PATH", installed.path())]);
+    let mut tree = start(launch.current_dir(project.path()));
+    assert_eq!(tree.output.line(), "installed");
 }
 
 fn child_gets_the_given_variables_and_no_others() {

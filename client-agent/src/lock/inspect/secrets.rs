@@ -1,7 +1,8 @@
 //! Takes the values of variables out of what a server says.
 
-use std::{cmp::Reverse, collections::BTreeSet, fs, path::Path};
+use std::{cmp::Reverse, collections::BTreeSet, path::Path};
 
+use mcp_roster_platform::paths;
 use serde_json::Value;
 
 /// A shorter value, such as `eu` or `true`, is found in text that has nothing to do with it.
@@ -24,10 +25,7 @@ impl Secrets {
 
     /// A server may give a folder's path with its links resolved.
     pub fn add_folder(&mut self, name: &str, folder: &Path) {
-        for path in fs::canonicalize(folder)
-            .into_iter()
-            .chain([folder.to_owned()])
-        {
+        for path in paths::real(folder).into_iter().chain([folder.to_owned()]) {
             self.add(name, &path.display().to_string());
         }
     }

@@ -5,7 +5,7 @@ use std::{
     path::{Component, Path, PathBuf},
 };
 
-use mcp_roster_platform::system;
+use mcp_roster_platform::{paths, system};
 
 use crate::{home::Home, shim::gate::Surroundings};
 
@@ -37,7 +37,7 @@ impl Surroundings for ThisMachine {
         // The system's own spelling of the part that exists: its letter case, and no short names.
         let spelt = real.ancestors().find_map(|known| {
             Some(
-                fs::canonicalize(known)
+                paths::real(known)
                     .ok()?
                     .join(real.strip_prefix(known).ok()?),
             )

@@ -6,10 +6,13 @@
 use std::path::{Path, PathBuf};
 
 use globset::{GlobBuilder, GlobSet, GlobSetBuilder};
+use mcp_roster_platform::paths::is_roundabout;
 use mcp_roster_policy::Template;
 use unicode_normalization::UnicodeNormalization;
 
 const LONGEST_PATH: usize = 4_096;
+const ROUNDABOUT: &str =
+    "must be the file's usual path, not one through a share, a device or a volume's number";
 
 /// What rules need to know of this machine.
 pub trait Surroundings: Send {
@@ -84,9 +87,13 @@ impl PathRule {
         }
         let written = collapse(path);
         let real = match self.local {
+            true if is_roundabout(path) => return Err(ROUNDABOUT),
             true => real_readings(path, machine).ok_or("leads through a loop of symlinks")?,
             false => vec![written.clone()],
         };
+        if self.local && real.iter().any(is_roundabout) {
+            return Err(ROUNDABOUT);
+        }
         if real
             .iter()
             .chain([&written])
