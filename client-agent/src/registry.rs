@@ -4,7 +4,7 @@ use std::{fmt, time::Duration};
 
 use mcp_roster_platform::system;
 use mcp_roster_policy::{
-    Digest, limits,
+    Digest, is_secure, limits,
     wire::{CLIENT_HEADER, ProblemDocument},
 };
 use reqwest::{Client, ClientBuilder, Method, RequestBuilder, StatusCode, header};
@@ -214,7 +214,7 @@ pub fn normalise(address: &str) -> Result<String> {
             .hint("write it like https://roster.example.com")
     };
     let url = Url::parse(address.trim()).map_err(|_| invalid("is not a URL"))?;
-    if url.scheme() != "https" && !(url.scheme() == "http" && network::is_loopback(&url)) {
+    if !is_secure(&url) {
         return Err(invalid(
             "must use https, since tokens are sent to it; http is for loopback only",
         ));

@@ -2,6 +2,7 @@
 //!
 //! Nothing here does I/O or reads a clock.
 
+mod address;
 pub mod analysis;
 mod audit;
 mod block;
@@ -9,6 +10,7 @@ mod diff;
 mod digest;
 mod draft;
 mod effective;
+mod encoding;
 pub mod export;
 mod grants;
 mod invite;
@@ -26,12 +28,14 @@ mod template;
 mod transition;
 pub mod wire;
 
+pub use address::is_secure;
 pub use audit::{AuditMark, AuditRow};
 pub use block::{Artifact, Block, Blocked, Blocks, Contents, Hit};
 pub use diff::{Change, ChangeKind, Part};
 pub use digest::Digest;
 pub use draft::{Draft, Filling};
 pub use effective::{Denial, VerifiedPolicy};
+pub use encoding::encoded_like;
 pub use grants::{
     Audience, Directory, Entitlement, Exception, Explanation, Grantee, Overrides, Rule, Ruling,
     Subject,

@@ -1,19 +1,8 @@
-//! Addresses: the one at which machines reach the registry, and those that it may send secrets to.
+//! The address at which machines reach the registry.
 
 use std::{fmt, net::SocketAddr, str::FromStr};
 
 use url::{Host, Url};
-
-/// Whether nobody else can read what is sent to `url`: it is https, or http on loopback.
-pub fn is_private(url: &Url) -> bool {
-    let is_loopback = match url.host() {
-        Some(Host::Domain(name)) => name == "localhost",
-        Some(Host::Ipv4(address)) => address.is_loopback(),
-        Some(Host::Ipv6(address)) => address.is_loopback(),
-        None => false,
-    };
-    url.scheme() == "https" || (url.scheme() == "http" && is_loopback)
-}
 
 /// An http or https URL with at most a path after its host. It prints without a final slash.
 #[derive(Clone)]

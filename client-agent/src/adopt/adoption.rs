@@ -7,7 +7,7 @@ use mcp_roster_policy::{ServerName, VerifiedPolicy};
 use serde_json::{Value, json};
 
 use super::{
-    Action, Change, Decision, Edit, Plan, Survey, agent, body,
+    Action, Change, Decision, Edit, Plan, Survey, admitted, agent, body,
     document::{Syntax, tree},
     file::Snapshot,
     fit,
@@ -16,7 +16,7 @@ use crate::{
     error::Result,
     home::Home,
     hosts::{
-        Catalogue, ConfigFile, Entry, Findings, Format, Host, Identity, Judgement, Kind, Machine,
+        Catalogue, ConfigFile, Entry, Findings, Format, Identity, Judgement, Kind, Machine,
         Problem, Scope, Switch, Verdict,
     },
 };
@@ -56,7 +56,7 @@ impl<'a> Adoption<'a> {
             program,
             machine,
             home,
-            admitted: admitted_keys(machine),
+            admitted: admitted::keys(machine),
         })
     }
 
@@ -335,28 +335,4 @@ fn take_out(entry: &Entry, mut decision: Decision) -> (Decision, Option<Value>) 
     decision.action = action;
     decision.reason = format!("{done} ({}), since {}", entry.identity(), decision.reason);
     (decision, body)
-}
-
-fn admitted_keys(machine: &Machine) -> BTreeMap<&'static str, BTreeSet<String>> {
-    let lists = [
-        ("codex", "requirements.toml", "/mcp_servers"),
-        ("gemini", "settings.json", "/mcp/allowed"),
-    ];
-    let keys = lists.into_iter().filter_map(|(id, name, pointer)| {
-        let mut files = machine.possible_files(Host::by_id(id)?).into_iter();
-        let file = files
-            .find(|file| file.scope == Scope::Managed)?
-            .path
-            .with_file_name(name);
-        let keys = match super::read(&file).ok()??.pointer(pointer)? {
-            Value::Object(members) => members.keys().cloned().collect(),
-            list => list
-                .as_array()?
-                .iter()
-                .filter_map(|key| Some(key.as_str()?.to_owned()))
-                .collect(),
-        };
-        Some((id, keys))
-    });
-    keys.collect()
 }

@@ -8,8 +8,9 @@ use std::{
     time::Duration,
 };
 
-use encoding_rs::{Encoding, UTF_8, UTF_16BE, UTF_16LE};
+use encoding_rs::UTF_8;
 use mcp_roster_platform::{paths, replace};
+use mcp_roster_policy::encoded_like;
 
 use crate::{
     error::{Error, Result},
@@ -60,23 +61,12 @@ impl Snapshot {
         let outcome = match (&self.text, text) {
             (None, None) => Ok(true),
             (None, Some(text)) => replace::create(path, text.as_bytes(), executable),
-            (Some(_), Some(text)) => replace::replace(path, &self.bytes, &self.encode(text)),
+            (Some(_), Some(text)) => {
+                replace::replace(path, &self.bytes, &encoded_like(&self.bytes, text))
+            }
             (Some(_), None) => replace::remove(path, &self.bytes),
         };
         outcome.map_err(Error::file("write", path))
-    }
-
-    fn encode(&self, text: &str) -> Vec<u8> {
-        let (encoding, mark) = Encoding::for_bom(&self.bytes).unwrap_or((UTF_8, 0));
-        let mut bytes = self.bytes[..mark].to_vec();
-        if encoding == UTF_16LE {
-            bytes.extend(text.encode_utf16().flat_map(u16::to_le_bytes));
-        } else if encoding == UTF_16BE {
-            bytes.extend(text.encode_utf16().flat_map(u16::to_be_bytes));
-        } else {
-            bytes.extend(text.as_bytes());
-        }
-        bytes
     }
 }
 

@@ -4,6 +4,7 @@
 //! [`Plan::preview`] shows them, [`Plan::apply`] makes them, and [`undo`] reverses them.
 
 mod add;
+mod admitted;
 mod adoption;
 mod agent;
 mod body;

@@ -1,16 +1,16 @@
 //! `roster admin webhook`.
 
-use reqwest::{Method, RequestBuilder};
+use reqwest::Method;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::{
+    calls::send,
     console::{Console, count},
     login, publish,
 };
 use crate::{
     error::{Error, Result},
-    registry::{self, Registry},
     text::excerpt,
 };
 
@@ -44,7 +44,8 @@ pub async fn run(command: Command, console: Console) -> Result<()> {
     match command {
         Command::Add { url, on } => {
             let request = registry.request(Method::POST, "v1/webhooks");
-            let made = send(&registry, request.json(&json!({"url": url, "topics": on}))).await?;
+            let made: Value =
+                send(&registry, request.json(&json!({"url": url, "topics": on}))).await?;
             let field = |name| made[name].as_str().unwrap_or_default();
             console.tell(format_args!(
                 "Added {}, and sent it a first event. Its secret is shown only now:",
@@ -63,17 +64,11 @@ pub async fn run(command: Command, console: Console) -> Result<()> {
         Command::Remove { id } => {
             let segment = String::from_iter(url::form_urlencoded::byte_serialize(id.as_bytes()));
             let route = format!("v1/webhooks/{segment}");
-            send(&registry, registry.request(Method::DELETE, &route)).await?;
+            send::<Value>(&registry, registry.request(Method::DELETE, &route)).await?;
             console.print(&json!({"removed": id}), format_args!("Removed {id}."));
         }
     }
     Ok(())
-}
-
-async fn send(registry: &Registry, request: RequestBuilder) -> Result<Value> {
-    registry::json(request)
-        .await
-        .map_err(|fault| login::explain(registry, fault))
 }
 
 fn line(webhook: &Webhook) -> String {

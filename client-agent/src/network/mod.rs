@@ -10,7 +10,6 @@ use std::{error::Error as _, ffi::OsString, time::Duration};
 use mcp_roster_platform::files;
 use reqwest::{Client, ClientBuilder, NoProxy, Proxy, redirect};
 use rustls::pki_types::CertificateDer;
-use url::{Host, Url};
 
 pub use file::parse;
 pub use settings::Settings;
@@ -99,16 +98,6 @@ pub fn cause(error: &reqwest::Error) -> String {
         )
     } else {
         root.to_owned()
-    }
-}
-
-/// Whether `url` surely names this machine, so that plain HTTP to it is private.
-pub fn is_loopback(url: &Url) -> bool {
-    match url.host() {
-        Some(Host::Domain(name)) => name == "localhost",
-        Some(Host::Ipv4(address)) => address.is_loopback(),
-        Some(Host::Ipv6(address)) => address.is_loopback(),
-        None => false,
     }
 }
 

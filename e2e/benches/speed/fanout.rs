@@ -16,7 +16,7 @@ use tokio::{
 use crate::{
     line::{self, Exchange, Line},
     quantile, rig,
-table::{Target, heading},
+    table::{Target, heading},
 };
 
 const DEVICES: usize = 10_000;
@@ -76,8 +76,14 @@ pub fn run() {
     ));
     let [leases, policies] = rounds.map(|times| [0.5, 1.0].map(|share| quantile(&times, share)));
     let worst = Target::AtMost(1_000.0).beside(leases[1]);
-    println!("| 99% hold the new lease, ms | {:.1} | {worst} |", leases[0]);
-    println!("| 99% have downloaded its policy too, ms | {:.1} | {:.1} | |", policies[0], policies[1]);
+    println!(
+        "| 99% hold the new lease, ms | {:.1} | {worst} |",
+        leases[0]
+    );
+    println!(
+        "| 99% have downloaded its policy too, ms | {:.1} | {:.1} | |",
+        policies[0], policies[1]
+    );
     let status = fs::read_to_string(format!("/proc/{}/status", org.registry.handle().pid)).unwrap();
     let peak = status
         .split_once("VmHWM:")

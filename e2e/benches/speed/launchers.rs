@@ -71,6 +71,8 @@ pub fn run() {
         let _core = OneCore::pin();
         let [[direct], [launched], [roster]] = table::interleaved(ROUNDS, start);
         let ratio = Target::AtLeast(2.0).beside(launched / roster);
-        println!("| `{package}` | `{launcher}` | {direct:.0} | {launched:.0} | {roster:.0} | {ratio} |");
+        println!(
+            "| `{package}` | `{launcher}` | {direct:.0} | {launched:.0} | {roster:.0} | {ratio} |"
+        );
     }
 }

@@ -7,7 +7,7 @@ use mcp_roster_e2e::Org;
 use crate::{
     line::{self, Exchange},
     rig::{self, Core},
-table::{Target, heading, interleaved},
+    table::{Target, heading, interleaved},
 };
 
 const SIZES: [usize; 2] = [1_000, 10_000];
@@ -25,9 +25,13 @@ pub fn run() {
     let [small, large] = interleaved(ROUNDS, |size| {
         let (org, device) = &orgs[size];
         changes += 1;
-        rig::on(Core::Client, || line::runtime().block_on(change(org, device, changes)))
+        rig::on(Core::Client, || {
+            line::runtime().block_on(change(org, device, changes))
+        })
     });
-    heading("One locked server's entry changes, on one core | 1,000 servers, ms | 10,000 servers, ms | Ratio | Target");
+    heading(
+        "One locked server's entry changes, on one core | 1,000 servers, ms | 10,000 servers, ms | Ratio | Target",
+    );
     let labels = [
         "The publish is answered",
         "A device that gets every server has the new policy",
@@ -48,7 +52,10 @@ async fn change(org: &Org, device: &str, server: usize) -> [f64; 2] {
     let (held, _) = device.next_lease("").await;
     let mut entry = rig::entry(server);
     entry["tools"]["update"] = "write".into();
-    let (request, body) = (format!("PUT /v1/servers/server-{server}"), entry.to_string());
+    let (request, body) = (
+        format!("PUT /v1/servers/server-{server}"),
+        entry.to_string(),
+    );
 
     let began = Instant::now();
     let published = admin.json(&request, &body).await;

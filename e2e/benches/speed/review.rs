@@ -6,7 +6,10 @@ use mcp_roster_e2e::{Crowd, Org, OrgBuilder, Postgres};
 use reqwest::Method;
 use serde_json::json;
 
-use crate::{quantile, table::{Target, heading}};
+use crate::{
+    quantile,
+    table::{Target, heading},
+};
 
 const DEVICES: usize = 10_000;
 const SERVERS: usize = 100;

@@ -8,7 +8,7 @@ use tempfile::TempDir;
 use crate::{
     line::{self, Exchange},
     rig::{self, Core},
-table::{Target, heading, interleaved},
+    table::{Target, heading, interleaved},
 };
 
 const DEVICES: usize = 1_000;

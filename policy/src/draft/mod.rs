@@ -3,14 +3,14 @@
 mod edit;
 mod outline;
 mod rewrite;
-mod wildcards;
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use encoding_rs::{UTF_8, UTF_16BE, UTF_16LE};
+use encoding_rs::UTF_8;
 
-use crate::{Access, Decision, Policy, Problems, ServerName, Syntax, ToolRule, read};
+use crate::{Access, Decision, Policy, Problems, ServerName, Syntax, ToolRule, encoded_like, read};
 use edit::{Editor, New};
+use outline::Member;
 
 /// A policy that is valid but for gaps. A missing version or tool list is empty in `policy`.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -87,7 +87,7 @@ impl Draft {
                 editor.set(entry, None, "tools", New::Map(tools.collect()))?;
             }
         }
-        let text = wildcards::remove(editor.finish()?, syntax, fillings.keys())?;
+        let text = without_wildcards(&editor.finish()?, syntax, fillings.keys())?;
         let filled = encoded_like(bytes, &text);
         (Self::read(&filled, syntax).ok()? == expected).then_some(filled)
     }
@@ -121,15 +121,20 @@ impl From<Policy> for Draft {
     }
 }
 
-/// `text` in the encoding of `original`, with its byte-order mark if it has one.
-fn encoded_like(original: &[u8], text: &str) -> Vec<u8> {
-    let Some((encoding, _)) = encoding_rs::Encoding::for_bom(original) else {
-        return text.into();
-    };
-    let text = format!("\u{feff}{text}");
-    match encoding {
-        _ if encoding == UTF_16LE => text.encode_utf16().flat_map(u16::to_le_bytes).collect(),
-        _ if encoding == UTF_16BE => text.encode_utf16().flat_map(u16::to_be_bytes).collect(),
-        _ => text.into_bytes(),
+/// `text` without the wildcards among the tools of `servers`, each of which must have another tool.
+fn without_wildcards<'a>(
+    text: &str,
+    syntax: Syntax,
+    servers: impl Iterator<Item = &'a ServerName>,
+) -> Option<String> {
+    let root = outline::parse(text, syntax)?;
+    let entries = root.member("servers")?.value.by_name();
+    let is_wildcard = |tool: &Member| tool.key.contains('*');
+    let mut editor = Editor::new(text, syntax);
+    for tools in servers.filter_map(|name| entries.get(name.as_str())?.value.member("tools")) {
+        if tools.value.members.iter().any(is_wildcard) {
+            editor.remove(tools, is_wildcard)?;
+        }
     }
+    editor.finish()
 }

@@ -7,7 +7,7 @@ use std::{
 };
 
 use super::{Lock, LockFile, Pin};
-use crate::{Digest, Launch, Policy, Problem, Problems, Server, ServerName};
+use crate::{Digest, Launch, Policy, Problem, Problems, ServerName};
 
 impl Policy {
     /// Every pin once: each server's own, and then those that profiles give it. A connector has none.
@@ -117,15 +117,5 @@ impl Policy {
             let version = grant.version.as_ref();
             grant.lock = version.and_then(|version| lock_of(name, version));
         }
-    }
-}
-
-impl Server {
-    /// Takes over the lock of `earlier`, the entry that this one replaces, if the pin is the same.
-    pub fn keep_lock_of(&mut self, earlier: Option<&Self>) {
-        self.launch.lock = earlier.and_then(|Self { launch, .. }| {
-            let is_same_pin = |_: &Digest| Pin::of(launch) == Pin::of(&self.launch);
-            launch.lock.filter(is_same_pin)
-        });
     }
 }

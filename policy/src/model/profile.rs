@@ -6,10 +6,10 @@ use std::{
 };
 
 use serde::{Deserialize, Serialize};
-use url::{Host, Url};
+use url::Url;
 
 use super::{Access, Mode, ToolRule, is_default};
-use crate::{Digest, InvalidName, ServerName};
+use crate::{Digest, InvalidName, ServerName, address::is_loopback};
 
 /// What some people get, and what they are denied.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -132,13 +132,7 @@ impl Develop {
 
     /// Whether it covers a remote server's address.
     pub fn covers_url(&self, url: &str) -> bool {
-        let is_loopback = |url: Url| match url.host() {
-            Some(Host::Domain(name)) => name == "localhost",
-            Some(Host::Ipv4(address)) => address.is_loopback(),
-            Some(Host::Ipv6(address)) => address.is_loopback(),
-            None => false,
-        };
-        self.loopback && Url::parse(url).is_ok_and(is_loopback)
+        self.loopback && Url::parse(url).is_ok_and(|url| is_loopback(&url))
     }
 }
 

@@ -8,7 +8,7 @@ use super::{
     commands,
     cursor::{Cursor, all},
     gaps::Gaps,
-    guards, locks, profiles, remote, server, source,
+    guards, locks, profiles, server, source,
 };
 use crate::{Mode, Policy, Server, ServerName, Settings, limits};
 
@@ -118,7 +118,7 @@ fn servers(cursor: &Cursor<'_>) -> Option<BTreeMap<ServerName, Server>> {
 fn mirror(cursor: &Cursor<'_>) -> Option<String> {
     let text = cursor.word()?;
     let acceptable = Url::parse(text).ok().filter(|url| {
-        remote::is_secure(url)
+        crate::is_secure(url)
             && url.username().is_empty()
             && url.password().is_none()
             && url.query().is_none()

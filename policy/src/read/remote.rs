@@ -2,14 +2,14 @@
 
 use std::collections::{BTreeMap, HashSet};
 
-use url::{Host, Url};
+use url::Url;
 
 use super::{
     cursor::{Cursor, Fields, all},
     secret,
     server::template,
 };
-use crate::{Oauth, Template, Transport, UrlSource};
+use crate::{Oauth, Template, Transport, UrlSource, is_secure};
 
 /// Headers that frame a request or carry the protocol. Roster sets them itself.
 const RESERVED_HEADERS: &[&str] = &[
@@ -59,17 +59,6 @@ pub fn repository(cursor: &Cursor<'_>) -> Option<String> {
         "a repository is an https, ssh or file address with no credentials or variables, \
                    such as `https://github.com/example/docs.git`; the commit goes under `version`",
     )
-}
-
-/// https, or http on loopback.
-pub fn is_secure(url: &Url) -> bool {
-    let loopback = match url.host() {
-        Some(Host::Domain(name)) => name == "localhost",
-        Some(Host::Ipv4(address)) => address.is_loopback(),
-        Some(Host::Ipv6(address)) => address.is_loopback(),
-        None => false,
-    };
-    url.scheme() == "https" || (url.scheme() == "http" && loopback)
 }
 
 fn url(cursor: &Cursor<'_>) -> Option<Template> {

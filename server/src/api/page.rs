@@ -1,6 +1,6 @@
 //! Lists, which page by cursor.
 
-use std::str::FromStr;
+use std::{collections::BTreeMap, ops::Bound, str::FromStr};
 
 use serde::{Deserialize, Serialize};
 use utoipa::{IntoParams, ToSchema};
@@ -60,6 +60,28 @@ impl<T> Page<T> {
         let last = items.last().filter(|_| has_more);
         let next_cursor = last.map(|last| key(last).to_string());
         Self { items, next_cursor }
+    }
+
+    /// The entries of `map` that follow the key `after`, each as `item` shows it.
+    pub fn of_map<K: Ord + ToString, V>(
+        map: &BTreeMap<K, V>,
+        after: Option<K>,
+        limit: usize,
+        item: impl Fn(&K, &V) -> T,
+    ) -> Self {
+        let mut rest = map.range((
+            after.map_or(Bound::Unbounded, Bound::Excluded),
+            Bound::Unbounded,
+        ));
+        let entries: Vec<_> = rest.by_ref().take(limit).collect();
+        let last = rest.next().and(entries.last());
+        Self {
+            next_cursor: last.map(|(key, _)| key.to_string()),
+            items: entries
+                .iter()
+                .map(|(key, value)| item(key, value))
+                .collect(),
+        }
     }
 
     /// A page of a list that counts down to 1 with no gaps.

@@ -1,6 +1,6 @@
 //! The policy's profiles, one at a time.
 
-use std::ops::Bound;
+use std::collections::BTreeMap;
 
 use axum::{extract::State, response::Response};
 use mcp_roster_policy::{Part, Policy, Profile, ProfileName, limits, wire::Published};
@@ -140,20 +140,12 @@ async fn delete_profile(
 }
 
 fn page(policy: &Policy, after: Option<ProfileName>, limit: usize) -> Page<NamedProfile> {
-    let range = (
-        after.map_or(Bound::Unbounded, Bound::Excluded),
-        Bound::Unbounded,
-    );
-    let profiles = policy.profiles.as_ref();
-    let mut rest = profiles.map(|all| all.range(range)).unwrap_or_default();
-    let named = |(name, profile): (&ProfileName, &Profile)| NamedProfile {
+    let none = BTreeMap::new();
+    let profiles = policy.profiles.as_ref().unwrap_or(&none);
+    Page::of_map(profiles, after, limit, |name, profile| NamedProfile {
         name: name.clone(),
         profile: as_written(profile),
-    };
-    let items: Vec<_> = rest.by_ref().take(limit).map(named).collect();
-    let last = rest.next().and(items.last());
-    let next_cursor = last.map(|last| last.name.to_string());
-    Page { items, next_cursor }
+    })
 }
 
 /// The profile without its locks' digests, which no document holds.

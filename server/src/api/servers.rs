@@ -1,7 +1,5 @@
 //! The policy's servers, one at a time.
 
-use std::ops::Bound;
-
 use axum::{extract::State, response::Response};
 use mcp_roster_policy::{Part, Policy, Server, ServerName, limits, wire::Published};
 use serde::Serialize;
@@ -139,18 +137,10 @@ async fn delete_server(
 }
 
 fn page(policy: &Policy, after: Option<ServerName>, limit: usize) -> Page<NamedServer> {
-    let start = after.map_or(Bound::Unbounded, Bound::Excluded);
-    let mut rest = policy.servers.range((start, Bound::Unbounded));
-    let named = |(name, server): (&ServerName, &Server)| NamedServer {
+    Page::of_map(&policy.servers, after, limit, |name, server| NamedServer {
         name: name.clone(),
         server: as_written(server),
-    };
-    let items: Vec<_> = rest.by_ref().take(limit).map(named).collect();
-    let next_cursor = rest
-        .next()
-        .and(items.last())
-        .map(|last| last.name.to_string());
-    Page { items, next_cursor }
+    })
 }
 
 /// The entry without its lock's digest, which no document holds.

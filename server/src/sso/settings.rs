@@ -2,13 +2,10 @@
 
 use std::{path::PathBuf, str::FromStr};
 
-use mcp_roster_policy::Span;
+use mcp_roster_policy::{Span, is_secure};
 use url::Url;
 
-use crate::{
-    address::is_private,
-    auth::{Label, Role},
-};
+use crate::auth::{Label, Role};
 
 /// It has no `Debug`, since it holds a secret.
 #[derive(Clone, clap::Args)]
@@ -150,5 +147,5 @@ pub fn address(text: &str) -> Option<Url> {
     let url = Url::parse(text).ok()?;
 
     let is_bare = url.username().is_empty() && url.password().is_none() && url.fragment().is_none();
-    (is_private(&url) && is_bare).then_some(url)
+    (is_secure(&url) && is_bare).then_some(url)
 }

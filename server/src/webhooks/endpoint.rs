@@ -2,10 +2,11 @@
 
 use aws_lc_rs::hmac;
 use base64::{Engine, engine::general_purpose::STANDARD};
+use mcp_roster_policy::is_secure;
 use serde::{Deserialize, Serialize};
 use url::Url;
 
-use crate::{address::is_private, identity::KeyFile, random};
+use crate::{identity::KeyFile, random};
 
 const LONGEST_URL: usize = 2_000;
 
@@ -25,7 +26,7 @@ impl Endpoint {
             ));
         }
         let url = Url::parse(url).map_err(|fault| format!("{fault}; give a whole https URL"))?;
-        if !is_private(&url) {
+        if !is_secure(&url) {
             return Err(
                 "events would travel in the clear; use https, or http on loopback".to_owned(),
             );

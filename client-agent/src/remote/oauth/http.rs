@@ -2,6 +2,7 @@
 
 use std::{net::IpAddr, time::Duration};
 
+use mcp_roster_policy::is_secure;
 use reqwest::{Client, Method, RequestBuilder, Response, StatusCode, header::LOCATION};
 use serde::{Deserialize, de::DeserializeOwned};
 use url::{Host, Url};
@@ -50,7 +51,7 @@ pub fn endpoint(text: &str, named_by: &Url) -> Result<Url> {
             "{place} for sign-in, but a remote server may not point Roster at this machine"
         )));
     }
-    if url.scheme() != "https" && !(url.scheme() == "http" && network::is_loopback(&url)) {
+    if !is_secure(&url) {
         return Err(refuse(&format!("{place} for sign-in, which is not https")));
     }
     if !url.username().is_empty() || url.password().is_some() {
