@@ -163,3 +163,13 @@ fn status_once_it_says(laptop: &Laptop, state: &str) -> Value {
         assert!(Instant::now() < deadline, "{status}");
     }
 }
+
+#[test]
+fn completions_offer_the_listed_commands_and_no_hidden_one() {
+    let laptop = Laptop::unenrolled();
+    let script = laptop.roster(&["completions", "fish"]).exits(0).stdout;
+    assert_contains!(script, r#"-a "adopt""#);
+    assert_contains!(script, "-l dry-run");
+    assert!(!script.contains("man-pages"));
+    laptop.roster(&["completions", "csh"]).exits(2);
+}
