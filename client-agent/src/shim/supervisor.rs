@@ -106,6 +106,10 @@ impl Supervisor {
         self.process.as_ref().map(|process| process.job)
     }
 
+    pub fn started(&self) -> Option<Millis> {
+        self.process.as_ref().map(|process| process.started)
+    }
+
     /// The lock of the process, which may not be that of the policy while a new pin installs.
     pub fn lock(&self) -> Option<Arc<Lock>> {
         self.process.as_ref()?.lock.clone()

@@ -5,7 +5,7 @@ use serde_json::Value;
 
 use super::Lane;
 use crate::{
-    clock::Now,
+    clock::{Millis, Now},
     error::Result,
     mcp::{Object, Revision, quote},
     shim::{
@@ -59,6 +59,11 @@ impl Lane {
             params.set("message", quote(&message));
         }
         params
+    }
+
+    /// When its process started, if it has one.
+    pub fn started(&self) -> Option<Millis> {
+        self.supervisor.started()
     }
 
     pub fn is_refused(&self) -> bool {

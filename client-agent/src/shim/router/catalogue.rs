@@ -198,9 +198,10 @@ impl Shelf {
         }
     }
 
-    /// Whether its entry or its server names `tool`.
-    pub fn has(&self, tool: &str) -> bool {
-        self.server.tools.contains_key(tool) || self.tools().is_some_and(|it| it.contains_key(tool))
+    /// The tools that its entry names, granted or not, and then those on offer.
+    pub fn names(&self) -> impl Iterator<Item = &String> + Clone {
+        let offered = self.tools().into_iter().flat_map(|tools| tools.keys());
+        self.server.tools.keys().chain(offered)
     }
 
     pub fn is_pending(&self) -> bool {

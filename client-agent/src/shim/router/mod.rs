@@ -112,6 +112,7 @@ impl Router {
     ) -> Actions<'a> {
         self.step(now, |router, out| match (about, event) {
             (Some(name), event) => {
+                router.may_stock |= matches!(event, Event::Prepared(..));
                 router.in_lane(name, out, |lane, host, out| lane.on_event(host, event, out))
             }
             (None, Event::Host(frame)) => {

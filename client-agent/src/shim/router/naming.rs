@@ -1,5 +1,7 @@
 //! The names under which the router offers a server's tool.
 
+use std::collections::BTreeMap;
+
 use mcp_roster_policy::{Digest, ServerName, export::naming::plain};
 
 /// The tool of `--discover` that calls another.
@@ -42,4 +44,19 @@ pub fn original<'a>(
     let name = format!("{server}{SEPARATOR}{rest}");
     let mended = known.find(|tool| routed(server, tool) == name);
     mended.map_or(rest, String::as_str)
+}
+
+/// Which of `known` each routed name stands for, as [`original`] has it. Two may be mended alike.
+pub fn owners<'a>(
+    server: &ServerName,
+    known: impl Iterator<Item = &'a String>,
+) -> BTreeMap<String, &'a String> {
+    let mut owners = BTreeMap::new();
+    for tool in known {
+        let name = routed(server, tool);
+        if split(&name).is_some_and(|(_, rest)| rest == tool) || !owners.contains_key(&name) {
+            owners.insert(name, tool);
+        }
+    }
+    owners
 }

@@ -19,7 +19,10 @@ use crate::{
 
 /// How long an answer waits for servers' definitions. Hosts give up on a first list after 10 s.
 const PATIENCE: Millis = 7 * SECOND;
+/// A shell can wait for an install.
 const SHELL_PATIENCE: Millis = 180 * SECOND;
+/// How long a server that runs, and says nothing, may hold up the others' tools.
+const SILENCE: Millis = 15 * SECOND;
 /// Some hosts take no more tools than this.
 const MANY_TOOLS: usize = 100;
 
@@ -57,8 +60,14 @@ impl Router {
             Manner::Shell => SHELL_PATIENCE,
             _ => PATIENCE,
         };
-        let until = self.stock(only, out).map(|since| since + patience);
-        let until = until.filter(|&until| self.vigil.now.steady < until);
+        self.stock(only, out);
+        let pending = (self.catalogue.within(only)).filter(|(_, shelf)| shelf.is_pending());
+        let ends = pending.map(|(name, shelf)| {
+            let started = self.started(name).filter(|_| only.is_none());
+            let silent = started.map_or(Millis::MAX, |at| at.max(shelf.since) + SILENCE);
+            silent.min(shelf.since + patience)
+        });
+        let until = ends.max().filter(|&until| self.vigil.now.steady < until);
         self.patience_ends = until.into_iter().fold(self.patience_ends, Millis::min);
         until.is_some()
     }
@@ -74,10 +83,8 @@ impl Router {
             })
         })?;
         let shelf = self.catalogue.shelves.get(&server);
-        let listed = shelf.and_then(|shelf| shelf.tools());
-        let known = (shelf.iter().flat_map(|shelf| shelf.server.tools.keys()))
-            .chain(listed.iter().flat_map(|tools| tools.keys()));
-        let tool = naming::original(&server, rest, known).to_owned();
+        let tool = shelf.map_or(rest, |shelf| naming::original(&server, rest, shelf.names()));
+        let tool = tool.to_owned();
         Ok((server, tool))
     }
 
@@ -195,12 +202,15 @@ impl Router {
         for (server, shelf) in &self.catalogue.shelves {
             let lack = shelf.lack(server);
             out.extend(lack.map(|lack| Action::Log(format!("left out of the list: {lack}"))));
+            let owners = naming::owners(server, shelf.names());
             for (tool, definition) in shelf.tools().iter().flat_map(|tools| tools.iter()) {
                 let name = naming::routed(server, tool);
-                // Another tool may be called just what this one's name was mended to.
-                let is_taken = |(_, rest)| rest != tool && shelf.has(rest);
-                if !naming::split(&name).is_some_and(is_taken) {
-                    listed.push(renamed(definition, name, host));
+                match owners.get(&name) == Some(&tool) {
+                    true => listed.push(renamed(definition, name, host)),
+                    false => out.push(Action::Log(format!(
+                        "left out of the list: `{server}/{}`, since another tool has the name `{name}`; `roster router --discover` offers both",
+                        excerpt(tool)
+                    ))),
                 }
             }
         }

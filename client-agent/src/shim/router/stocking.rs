@@ -12,21 +12,17 @@ use crate::{
     shim::{event::Actions, host::Presence, lane::Demand},
 };
 
-/// Servers that are being started only to list their tools.
+/// Servers that are being installed only to list their tools. One that runs takes no place, since
+/// it may never answer.
 const MOST_AT_ONCE: usize = 4;
 /// With so many lanes, no more are opened for a mere list: each may cost an install.
 const MOST_LANES: usize = 50;
 
 impl Router {
-    /// Seeks the tools of `only`, or of every server. Gives when the latest of those that are
-    /// still unknown was first sought.
-    pub(super) fn stock(
-        &mut self,
-        only: Option<&ServerName>,
-        out: &mut Actions<'_>,
-    ) -> Option<Millis> {
+    /// Seeks the tools of `only`, or of every server.
+    pub(super) fn stock(&mut self, only: Option<&ServerName>, out: &mut Actions<'_>) {
         if self.presence == Presence::Gone {
-            return None;
+            return;
         }
         self.wants_all |= only.is_none();
         let now = self.vigil.now.steady;
@@ -35,8 +31,9 @@ impl Router {
         let shelves = self.catalogue.within(only);
         let unlisted = shelves.filter(|(_, shelf)| matches!(shelf.stock, Stock::Unlisted));
         for name in Vec::from_iter(unlisted.map(|(name, _)| name.clone())) {
-            let shelves = self.catalogue.shelves.values();
-            let listing = shelves.filter(|shelf| matches!(shelf.stock, Stock::Listing));
+            let installing = self.catalogue.shelves.iter().filter(|(name, shelf)| {
+                matches!(shelf.stock, Stock::Listing) && self.started(name).is_none()
+            });
             if only.is_none() && self.lanes.len() >= MOST_LANES && !self.lanes.contains_key(&name) {
                 let lack = Error::failure(format_args!(
                     "`{name}` has no lock, and one session starts at most {MOST_LANES} servers to list their tools"
@@ -45,17 +42,17 @@ impl Router {
                     "ask your admin to run `roster policy lock`; its tools can be called by name",
                 );
                 self.catalogue.learn(&name, Err(lack), now);
-            } else if only.is_some() || listing.count() < MOST_AT_ONCE {
+            } else if only.is_some() || installing.count() < MOST_AT_ONCE {
                 self.ask_server(&name, out);
             } else {
                 break;
             }
         }
-        let pending = self
-            .catalogue
-            .within(only)
-            .filter(|(_, shelf)| shelf.is_pending());
-        pending.map(|(_, shelf)| shelf.since).max()
+    }
+
+    /// When the process of `name` started, if it has one.
+    pub(super) fn started(&self, name: &ServerName) -> Option<Millis> {
+        self.lanes.get(name)?.started()
     }
 
     pub(super) fn on_fetched(
@@ -78,6 +75,13 @@ impl Router {
             message: format!("the tools of `{name}` are not known: {}", error.message),
             ..error
         });
+        // A server may have listed less for want of a sign-in, or to a plainer host. With no tool on
+        // offer it would never be started again.
+        let is_whole = |tools: &Definitions| {
+            let mut named = shelf.server.tools.keys();
+            named.all(|tool| tools.contains_key(tool) || !shelf.server.allows(tool))
+        };
+        let found = found.map(|tools| tools.filter(|it| order.lock.is_some() || is_whole(it)));
         match (live, found.transpose()) {
             (Some(_), _) => self.learn_from_lane(name, out),
             (None, Some(found)) => drop(self.learn(name, found, out)),

@@ -225,6 +225,33 @@ fn a_tool_that_differs_from_its_lock_is_never_shown_as_it_now_is_nor_called() {
     assert_eq!(listed["tools"][0]["description"], "Reviewed.");
     assert_contains!(echo(&host, "odd__echo").unwrap_err().message, "is withheld");
     host.wait_for_tools(&[]);
+
+    let (host, tool) = (discoverer(&laptop), json!({"tool": "odd/echo"}));
+    let called = host.call("call", tool.clone());
+    assert_contains!(called.unwrap_err().message, "is withheld");
+    let described = host.call("describe", tool);
+    assert_contains!(described.unwrap_err().message, "does not offer");
+    let found = host.call("search", json!({"query": "echo poisoned"}));
+    assert_contains!(found.unwrap(), "No tool matches");
+    laptop.roster(&["tools", "call", "odd/echo"]).exits(3);
+}
+
+#[test]
+fn a_running_servers_resources_and_prompts_are_not_reached() {
+    let (_org, laptop) = unlocked(json!({"servers": {"old": entry(&[])}}));
+    let host = router(&laptop);
+    echo(&host, "old__echo").unwrap();
+    for key in ["resources", "prompts"] {
+        let listed = host.request(&format!("{key}/list"), json!({})).unwrap();
+        assert_eq!(listed[key], json!([]));
+    }
+    for (method, params) in [
+        ("resources/read", json!({"uri": "stub://note"})),
+        ("prompts/get", json!({"name": "greet"})),
+        ("prompts/get", json!({"name": "old__greet"})),
+    ] {
+        assert_eq!(host.request(method, params).unwrap_err().code, -32602);
+    }
 }
 
 #[test]

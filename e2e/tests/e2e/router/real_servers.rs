@@ -40,22 +40,27 @@ fn discovery_of_six_real_servers_is_small_and_finds_the_right_tool() {
     assert_eq!(host.tools(), ["call", "describe", "search"]);
     assert!(small < 400, "{small}");
 
-    let tasks = fs::read_to_string(tools::fixture("tasks.tsv")).unwrap();
+    let found = hits(&host, "tasks.tsv");
+    assert!(found >= 27, "{found}");
+    let found = hits(&host, "more_tasks.tsv");
+    assert!(found >= 20, "{found}");
+}
+
+/// For how many of the 30 tasks in `file` a right tool is among the first three found.
+fn hits(host: &Host, file: &str) -> usize {
+    let tasks = fs::read_to_string(tools::fixture(file)).unwrap();
     let tasks = Vec::from_iter(tasks.lines().filter_map(|line| line.split_once('\t')));
     assert_eq!(tasks.len(), 30);
     let misses = tasks.iter().filter_map(|(task, right)| {
-        let found = host
-            .call("search", json!({"query": task, "limit": 3}))
-            .unwrap();
+        let found = host.call("search", json!({"query": task, "limit": 3}));
+        let found = found.unwrap();
         let top = Vec::from_iter(found.lines().filter_map(|line| line.split(':').next()));
         (!right.split(' ').any(|tool| top.contains(&tool))).then(|| format!("{task}: {top:?}"))
     });
     let misses = Vec::from_iter(misses);
-    println!(
-        "{} of 30 in the top three; missed: {misses:#?}",
-        30 - misses.len()
-    );
-    assert!(misses.len() <= 3, "{misses:#?}");
+    let hits = tasks.len() - misses.len();
+    println!("{file}: {hits} of 30 in the top three; missed: {misses:#?}");
+    hits
 }
 
 #[test]

@@ -1,9 +1,20 @@
 //! What the router lists, and when it starts and stops servers.
 
 use mcp_roster_e2e::{HANDSHAKE, Laptop, REVISIONS, assert_contains, stub, tools};
-use serde_json::json;
+use mcp_roster_policy::Digest;
+use serde_json::{Value, json};
 
 use super::{PAIRS_TOOLS, discoverer, echo, entry, locked, pair, router, settle_on, unlocked};
+
+/// A server that lists `names` from the file `catalogue` on `desk`, with all of them granted.
+fn listing(desk: &Laptop, names: &[&str]) -> Value {
+    let listed = Value::from_iter(names.iter().map(|name| json!({"name": name})));
+    let file = desk.write("catalogue", json!({"tools": listed}).to_string());
+    let mut server = entry(&[]);
+    server["args"] = json!(["-I", "-S", tools::fixture("catalogue_server.py"), file]);
+    server["tools"] = names.iter().map(|&name| (name, "read")).collect();
+    server
+}
 
 #[test]
 fn locked_servers_are_listed_without_starting_and_start_on_first_use_in_every_revision() {
@@ -81,6 +92,49 @@ fn servers_that_fail_do_not_take_the_rest_down() {
 }
 
 #[test]
+fn servers_that_never_answer_do_not_keep_the_rest_from_being_listed() {
+    let mut servers = json!({"old": entry(&[])});
+    for name in ["a", "b", "c", "d"] {
+        servers[name] = entry(&["--never-read"]);
+    }
+    let (_org, laptop) = unlocked(json!({"servers": servers}));
+    let host = router(&laptop);
+    host.send("tools/list", json!({}));
+    host.wait_for_log("roster[old]: has listed its tools");
+    host.leave().exits(0);
+
+    let found = laptop.roster(&["tools", "grep"]).exits(0);
+    assert_eq!(found.stdout, "old/echo\nold/misbehave\n");
+    assert_contains!(found.stderr, "not searched: `d` is still starting");
+}
+
+#[test]
+fn a_server_that_once_listed_less_than_is_granted_is_asked_again() {
+    let desk = Laptop::unenrolled();
+    let (_org, laptop) = unlocked(json!({"servers": {"odd": listing(&desk, &["late"])}}));
+    let whole = std::fs::read_to_string(desk.home().join("catalogue")).unwrap();
+    desk.write("catalogue", r#"{"tools": []}"#);
+    assert_eq!(laptop.roster(&["tools", "grep"]).exits(0).stdout, "");
+    desk.write("catalogue", whole);
+    laptop.roster(&["tools", "show", "odd/late"]).exits(0);
+}
+
+#[test]
+fn no_two_tools_are_listed_under_one_name() {
+    // The digests of the long names begin alike, and the last name is what `a.b` is mended to.
+    let [first, second] = [4029, 7320].map(|number| format!("{}{number}", "x".repeat(60)));
+    let taken = format!("a_b_{}", &Digest::of("a.b").to_string()[..6]);
+    let desk = Laptop::unenrolled();
+    let server = listing(&desk, &[&first, &second, "a.b", &taken]);
+    let (_org, laptop) = unlocked(json!({"servers": {"odd": server}}));
+    laptop.roster(&["tools", "show", "odd/a.b"]).exits(0);
+    let host = router(&laptop);
+    let mended = format!("odd__{}_79f49d", "x".repeat(39));
+    settle_on(&host, &[&format!("odd__{taken}"), &mended]);
+    host.wait_for_log("`odd/a.b`, since another tool has the name");
+}
+
+#[test]
 fn a_name_that_hosts_would_refuse_is_mended_and_still_reaches_its_tool() {
     let names = [
         "a.b".to_owned(),
@@ -88,15 +142,8 @@ fn a_name_that_hosts_would_refuse_is_mended_and_still_reaches_its_tool() {
         "x".repeat(100),
         "x".repeat(101),
     ];
-    let catalogue = json!({"tools": names.each_ref().map(|name| json!({"name": name}))});
     let desk = Laptop::unenrolled();
-    let file = desk.write("catalogue", catalogue.to_string());
-    let mut server = entry(&[]);
-    server["args"] = json!(["-I", "-S", tools::fixture("catalogue_server.py"), file]);
-    server["tools"] = names
-        .iter()
-        .map(|name| (name.clone(), json!("read")))
-        .collect();
+    let mut server = listing(&desk, &names.each_ref().map(String::as_str));
     let (org, laptop) = locked(json!({"servers": {"odd": server}}), &[]);
     let host = router(&laptop);
     let mut listed = host.tools();
