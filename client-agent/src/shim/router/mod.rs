@@ -82,6 +82,8 @@ pub struct Router {
     may_stock: bool,
     /// The host has listed the tools since it was last told of a change.
     is_host_current: bool,
+    /// The same for the commands.
+    knows_commands: bool,
 }
 
 impl Router {
@@ -100,6 +102,7 @@ impl Router {
             wants_all: false,
             may_stock: false,
             is_host_current: false,
+            knows_commands: false,
         }
     }
 
@@ -212,7 +215,7 @@ impl Router {
         let changed = self.catalogue.follow(standing, self.vigil.now.wall);
         let trouble = self.catalogue.trouble.as_ref().filter(|_| !was_troubled);
         out.extend(trouble.map(|trouble| Action::Log(trouble.to_string())));
-        if changed.commands {
+        if changed.commands && std::mem::take(&mut self.knows_commands) {
             self.host.list_changed(Topic::Prompts, out);
         }
         if changed.tools {

@@ -170,7 +170,10 @@ impl Router {
                 return None;
             }
             (Method::CallTool, _) => return self.discover(request, out),
-            (Method::ListPrompts, _) => Ok(commands::list(&self.catalogue.commands)),
+            (Method::ListPrompts, _) => {
+                self.knows_commands = true;
+                Ok(commands::list(&self.catalogue.commands))
+            }
             (Method::GetPrompt, _) => match &self.catalogue.trouble {
                 Some(trouble) => Err(trouble.clone()),
                 None => commands::get(&self.catalogue.commands, &request.params),
