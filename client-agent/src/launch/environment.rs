@@ -128,7 +128,7 @@ impl Environment {
 
     pub fn expand(&self, template: &Template) -> Result<OsString> {
         template.expand(|name| self.text(name)).map(OsString::from).map_err(|unset| {
-            Error::failure(&unset).hint(format_args!("set {} in the `env` of this entry in your host's MCP settings, then restart the server there", unset.name()))
+            Error::failure(&unset).hint(format_args!("set {} in the `env` of this entry in your host's MCP settings, then restart the server there; in a shell, export it", unset.name()))
         })
     }
 }
