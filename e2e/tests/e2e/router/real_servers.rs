@@ -2,29 +2,31 @@
 
 use std::fs;
 
-use mcp_roster_e2e::{Host, Process, assert_contains, real, tools};
+use mcp_roster_e2e::{Host, Org, Process, assert_contains, real, tools};
 use serde_json::{Value, json};
 
-use super::{discoverer, locked, router, unlocked};
+use super::{discoverer, router, unlocked};
 
 #[test]
 fn discovery_of_six_real_servers_is_small_and_finds_the_right_tool() {
-    let servers = json!({
-        "files": {"npm": "@modelcontextprotocol/server-filesystem", "version": "2026.8.31", "args": ["${HOME}"]},
-        "memory": {"npm": "@modelcontextprotocol/server-memory", "version": "2026.8.31"},
-        "everything": {"npm": "@modelcontextprotocol/server-everything", "version": "2.4.1"},
-        "browser": {"npm": "@playwright/mcp", "version": "0.0.86"},
-        "git": {"pypi": "mcp-server-git", "version": "2026.10.19"},
-        "time": {"pypi": "mcp-server-time", "version": "2026.10.19"},
-    });
-    let (_org, laptop) = locked(json!({"servers": servers}), &["--fill"]);
-    // It waits for every lock, however slow the machine is.
-    let granted = laptop
-        .roster(&["tools", "grep"])
-        .exits(0)
-        .stdout
-        .lines()
-        .count();
+    let org = Org::start();
+    let policy = tools::fixture("six_servers.yaml");
+    let apply = ["policy", "apply", policy.to_str().unwrap(), "--yes"];
+    org.admin_desk().roster(&apply).exits(0);
+    let laptop = org.laptop();
+    // One at a time, so that no wait covers six installs.
+    for tool in [
+        "browser/browser_click",
+        "everything/echo",
+        "files/read_file",
+        "git/git_log",
+        "memory/read_graph",
+        "time/convert_time",
+    ] {
+        laptop.roster(&["tools", "show", tool]).exits(0);
+    }
+    let listing = router(&laptop);
+    let granted = listing.tools().len();
     assert!(granted >= 60, "{granted}");
 
     let tokenizer = tiktoken_rs::o200k_base().unwrap();
@@ -35,7 +37,7 @@ fn discovery_of_six_real_servers_is_small_and_finds_the_right_tool() {
         tokenizer.encode_ordinary(&loaded).len()
     };
     let host = discoverer(&laptop);
-    let (whole, small) = (tokens(&router(&laptop)), tokens(&host));
+    let (whole, small) = (tokens(&listing), tokens(&host));
     println!("{granted} tools: {whole} tokens listed, {small} with --discover (o200k_base)");
     assert_eq!(host.tools(), ["call", "describe", "search"]);
     assert!(small < 400, "{small}");
@@ -43,7 +45,7 @@ fn discovery_of_six_real_servers_is_small_and_finds_the_right_tool() {
     let found = hits(&host, "tasks.tsv");
     assert!(found >= 27, "{found}");
     let found = hits(&host, "more_tasks.tsv");
-    assert!(found >= 20, "{found}");
+    assert!(found >= 24, "{found}");
 }
 
 /// For how many of the 30 tasks in `file` a right tool is among the first three found.
