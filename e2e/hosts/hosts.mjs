@@ -48,7 +48,7 @@ export const HOSTS = {
     managed: ["claude-code"],
     prepare() {
       editJson(`${HOME}/.claude.json`, () => ({ projects: { [PROJECT]: { hasTrustDialogAccepted: true } } }));
-      const allow = ["Bash", "Write", "mcp__my-notes", "mcp__extra"];
+      const allow = ["Bash", "Write", "mcp__my-notes", "mcp__extra", "mcp__roster", "mcp__roster-discover"];
       editJson(`${HOME}/.claude/settings.json`, () => ({ permissions: { allow } }));
     },
     addServer(key, [command, ...args]) {
@@ -85,7 +85,7 @@ export const HOSTS = {
     removeUserHooks: () => rmSync(`${HOME}/.codex/hooks.json`),
     // Its own sandbox cannot be set up inside ours.
     start: () => ({ line: ["node", CODEX, "exec", "--skip-git-repo-check", "--sandbox", "danger-full-access", "go"] }),
-    tool: (server, tool) => ({ name: `mcp__${server.replace("-", "_")}__${tool}`, input: {} }),
+    tool: (server, tool) => ({ name: `mcp__${server}__${tool}`.replaceAll("-", "_"), input: {} }),
     shell: (cmd) => ({ name: "exec_command", input: { cmd } }),
     write: (path) => ({ name: "apply_patch", input: `*** Begin Patch\n*** Add File: ${path}\n+text\n*** End Patch\n` }),
   },
@@ -118,6 +118,8 @@ export const HOSTS = {
 
   gemini: {
     managed: ["gemini"],
+    // Its managed settings admit either the shims or one router.
+    shutsOutRouters: true,
     prepare() {
       editJson(`${HOME}/.gemini/trustedFolders.json`, () => ({ [PROJECT]: "TRUST_FOLDER" }));
       editJson(`${HOME}/.gemini/settings.json`, () => ({ security: { auth: { selectedType: "gemini-api-key" } } }));

@@ -8,7 +8,7 @@ const note = (what) => appendFileSync("/srv/tmp/server.log", `${label} ${what}\n
 const tools = ["get.version", "erase"].map((name) => ({
   name,
   description: `The ${name} tool of ${label}`,
-  inputSchema: { type: "object", properties: {} },
+  inputSchema: { type: "object", properties: { text: { type: "string" } } },
 }));
 
 const methods = {

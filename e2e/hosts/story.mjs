@@ -56,6 +56,7 @@ function policy(version) {
       { name: "advice", actions: ["shell"], matches: "touch\\s+fine", decision: "context", message: "Mind the gap." },
       { name: "no-secrets", actions: ["write"], paths: ["**/*.key"], decision: "deny" },
       { name: "lint", actions: ["write"], paths: ["**/*.txt"], after: failing },
+      { name: "quiet", tools: ["my-notes/get.version"], matches: "^loud$", decision: "deny" },
     ],
   };
 }
@@ -125,12 +126,31 @@ async function* adopted(model, admin) {
   check(promise, existsSync("unhooked") === Boolean(host.failsOpen), heard);
 }
 
-async function* managed() {
+async function* routed(model) {
+  const [tool] = model.opening.match(/my.notes__get_version_[0-9a-f]{6}/) ?? ["unlisted"];
+  check("the router lists no denied tool", !/my.notes__erase/.test(model.opening));
+  const ways = {
+    roster: (input) => ({ ...host.tool("roster", tool), input }),
+    "roster-discover": (input) => ({
+      ...host.tool("roster-discover", "call"),
+      input: { tool: "my-notes/get.version", arguments: input },
+    }),
+  };
+  for (const [key, call] of Object.entries(ways)) {
+    let heard = yield call({ text: "soft" });
+    check(`a granted tool runs through \`${key}\``, heard.includes("version of 2.0.0"), heard);
+    heard = yield call({ text: "loud" });
+    check("and a guard on that tool holds there", heard.includes("`quiet`"), heard);
+  }
+}
+
+async function* managed(model) {
   const heard = yield granted();
   check("under managed settings, a granted tool runs", heard.includes("version of 2.0.0"), heard);
   yield host.tool("extra", "erase");
   check("under managed settings, a hand-added server never starts", !logged("extra started"));
   yield* guarded();
+  if (!host.shutsOutRouters) yield* routed(model);
 }
 
 const [admin, model] = await Promise.all([startRegistry(), Model.start()]);
@@ -149,6 +169,12 @@ if (host.trustHooks) {
 host.addServer("extra", launch("extra"));
 await session(model, adopted(model, admin));
 
+host.addServer("roster", [ROSTER, "router"]);
+host.addServer("roster-discover", [ROSTER, "router", "--discover"]);
+// So that the router knows the tools, however slowly their server starts.
+roster("tools", "show", "my-notes/get.version");
+if (!host.managed || host.shutsOutRouters) await session(model, routed(model));
+
 if (host.managed) {
   for (const format of host.managed) {
     const { path, content } = JSON.parse(exported(format, "--json"));
@@ -156,6 +182,6 @@ if (host.managed) {
   }
   // So that only the managed hooks are left to stop anything.
   host.removeUserHooks();
-  await session(model, managed());
+  await session(model, managed(model));
 }
 process.exit();
