@@ -63,6 +63,7 @@ async fn sync(
     }
     let request = SyncRequest {
         device: &device,
+        is_recalled: visitor.is_recalled(),
         held,
         signer: query.have.as_deref().and_then(Lease::claimed_signer),
         wait: Duration::from_secs(query.wait.unwrap_or(0)),

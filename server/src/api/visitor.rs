@@ -32,6 +32,10 @@ impl Visitor {
         &self.known.device
     }
 
+    pub fn is_recalled(&self) -> bool {
+        self.recalled_by.is_some()
+    }
+
     /// Reads it from the database, unless that is where it came from. Answers whether it did.
     pub async fn refresh(&mut self, registry: &Registry) -> Result<bool> {
         let Some(secret) = self.recalled_by.take() else {

@@ -60,10 +60,13 @@ impl Generations {
 
     /// Reads what has changed. After a failure, the next call reads it.
     pub async fn catch_up(&self) {
-        let mut progress = self.progress.lock().await;
-        if let Err(error) = self.read_changes(&mut progress).await {
+        if let Err(error) = self.try_catch_up().await {
             tracing::debug!(%error, "could not read the changes to devices");
         }
+    }
+
+    pub(super) async fn try_catch_up(&self) -> Result<()> {
+        self.read_changes(&mut *self.progress.lock().await).await
     }
 
     /// Whether changes were read lately, and all that this process made are among them.

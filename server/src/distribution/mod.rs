@@ -150,6 +150,8 @@ impl Turn<'_> {
     pub async fn latest(&self) -> Result<Arc<Snapshot>> {
         let store = &self.distributor.store;
         let head = store.head().await?;
+        // Or a device that another process has just revoked could be given a later revision.
+        self.distributor.generations.try_catch_up().await?;
         if let Some(snapshot) = self.distributor.confirm(head) {
             return Ok(snapshot);
         }

@@ -18,6 +18,8 @@ const LONGEST_YOUTH: u64 = 3_600;
 /// One device's question.
 pub struct SyncRequest<'a> {
     pub device: &'a Device,
+    /// Whether `device` is from memory, which may lack what another process has just done to it.
+    pub is_recalled: bool,
     /// What its lease claims, unchecked.
     pub held: Option<Lease>,
     /// The key that its lease claims, unchecked.
@@ -57,6 +59,7 @@ impl Distributor {
         }
 
         let (mut stop, mut device) = (pin!(stop), Cow::Borrowed(request.device));
+        let mut is_recalled = request.is_recalled;
         loop {
             let now = clock::precisely();
             let snapshot = state.borrow_and_update().believed().cloned();
@@ -72,6 +75,11 @@ impl Distributor {
             let policy = policy.map_err(SyncError::Store)?;
             let due = issuer.lease(&device, &snapshot, policy, now.as_secs());
             let Some(renew_at) = held.and_then(|held| young_until(held, &due)) else {
+                // A lease lasts for days, so memory's word is not enough for one.
+                if std::mem::take(&mut is_recalled) {
+                    device = self.later(&device).await?.map_or(device, Cow::Owned);
+                    continue;
+                }
                 let lease = keyring.key.sign(&due).map_err(SyncError::Key)?;
                 return Ok(Some((lease, device.into_owned())));
             };
@@ -79,21 +87,27 @@ impl Distributor {
             if wait_left.is_zero() {
                 return Ok(None);
             }
+            // From here on, changes to the device are heard no later than revisions are.
+            is_recalled = false;
             tokio::select! {
                 biased;
-                () = self.generations.superseded(&device) => {
-                    let found = Box::pin(self.store.device_holder(&device.id)).await.map_err(SyncError::Store)?;
-                    match found.and_then(|holder| holder.device) {
-                        Some(later) if later.generation > device.generation => device = Cow::Owned(later),
-                        // The database went back. The device's next request finds out to what.
-                        _ => return Ok(None),
-                    }
-                }
+                () = self.generations.superseded(&device) => match self.later(&device).await? {
+                    Some(later) => device = Cow::Owned(later),
+                    // The database went back. The device's next request finds out to what.
+                    None => return Ok(None),
+                },
                 _ = state.changed() => {}
                 () = &mut stop => return Ok(None),
                 () = sleep(wait_left.min(Duration::from_secs(renew_at) - now)) => {}
             }
         }
+    }
+
+    /// `device` as the database has it, if that is a later generation.
+    async fn later(&self, device: &Device) -> Result<Option<Device>, SyncError> {
+        let found = Box::pin(self.store.device_holder(&device.id)).await;
+        let found = found.map_err(SyncError::Store)?.and_then(|it| it.device);
+        Ok(found.filter(|later| later.generation > device.generation))
     }
 }
 

@@ -8,6 +8,7 @@ use crate::harness::{Caller, Device, Engine, Exchange, Registry, Reply, eventual
 on_both_engines!(
     regrouping_and_revoking_wake_a_long_poll_on_another_replica,
     a_device_that_is_answered_from_memory_is_never_set_back_and_loses_its_policy_at_once,
+    a_replica_signs_nothing_for_a_device_that_another_has_just_revoked,
     a_revoked_managed_machine_cannot_enrol_until_it_is_readmitted,
     an_invite_can_be_regrouped_and_revoked,
     a_short_lived_device_ends_with_its_lease_and_is_deleted,
@@ -122,6 +123,26 @@ async fn a_device_that_is_answered_from_memory_is_never_set_back_and_loses_its_p
         granted(&device, &device.sync(lease.token(), 0).await).await,
         (5, vec![])
     );
+}
+
+async fn a_replica_signs_nothing_for_a_device_that_another_has_just_revoked(engine: Engine) {
+    let registry = Registry::start(engine).await;
+    registry.publish(&policy(&["files"])).await;
+    let replica = registry.site.start(&[]).await;
+    let publisher = replica.with_token(registry.token.as_ref().unwrap());
+
+    let asking = registry.device().await.via(&replica);
+    let outdated = asking.lease().await;
+    publisher.publish(&policy(&["files", "git"])).await;
+    registry.request("DELETE", &route(&asking)).reply().await;
+    let answer = asking.sync(outdated.token(), 0).await;
+    assert_eq!(granted(&asking, &answer).await, (2, vec![]));
+
+    let waiting = registry.device().await.via(&replica);
+    let held = waiting.hold().await;
+    registry.request("DELETE", &route(&waiting)).reply().await;
+    publisher.publish(&policy(&["files", "git", "time"])).await;
+    assert_eq!(waiting.claims(&held.await.unwrap()).position.generation, 2);
 }
 
 async fn a_revoked_managed_machine_cannot_enrol_until_it_is_readmitted(engine: Engine) {
