@@ -25,8 +25,7 @@ pub struct Bearer<P>(pub P);
 
 /// Whose token a request carries, once [`Bearer`] has checked it, even if their role is too low.
 ///
-/// The outermost middleware puts it in the request's extensions. Any other clones it from there,
-/// and reads it once the handler has answered.
+/// The middleware puts it in the request's extensions, and reads it once the handler has answered.
 #[derive(Clone, Default)]
 pub struct Caller(Arc<OnceLock<Actor>>);
 

@@ -2,25 +2,21 @@
 
 use std::net::{IpAddr, SocketAddr};
 
-use axum::{
-    extract::{Request, State},
-    middleware::Next,
-    response::Response,
-};
+use axum::extract::Request;
 use ipnet::IpNet;
 
-use super::Shared;
 use crate::listener::Peer;
 
 /// Replaces the request's [`Peer`], so that limits, logs and audit rows all name the sender.
-pub async fn resolve(State(registry): State<Shared>, mut request: Request, next: Next) -> Response {
-    if let Some(&Peer(peer)) = request.extensions().get() {
+pub fn resolve(request: &mut Request, trusted: &[IpNet]) {
+    if !trusted.is_empty()
+        && let Some(&Peer(peer)) = request.extensions().get()
+    {
         let lines = request.headers().get_all("x-forwarded-for").iter();
         let hops = lines.flat_map(|line| line.as_bytes().split(|byte| *byte == b','));
-        let sender = sender(peer, hops, &registry.trusted_proxies);
+        let sender = sender(peer, hops, trusted);
         request.extensions_mut().insert(Peer(sender));
     }
-    next.run(request).await
 }
 
 /// Each proxy appends whom it heard from. Whatever is left of the last stranger is their own word.

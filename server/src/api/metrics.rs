@@ -1,21 +1,18 @@
 //! Counts requests, and serves the metrics.
 
-use std::time::Instant;
-
 use axum::{
-    extract::{MatchedPath, Request, State},
-    http::{HeaderMap, StatusCode, header},
-    middleware::Next,
+    extract::State,
+    http::{HeaderMap, StatusCode, Uri, header},
     response::{IntoResponse, Response},
 };
 use mcp_roster_policy::Digest;
-use url::form_urlencoded;
 use utoipa_axum::routes;
 
 use super::{
     Routes, Shared,
     conditional::NO_STORE,
     problem::{Refusal, Result},
+    surround::Call,
 };
 use crate::metrics::METRICS;
 
@@ -27,26 +24,15 @@ pub fn routes() -> Routes {
 }
 
 /// Counts each request under its route's pattern.
-pub async fn count(request: Request, next: Next) -> Response {
-    let started = Instant::now();
-    let method = METHODS.into_iter().find(|known| request.method() == *known);
-    let method = method.unwrap_or(OTHER);
-    let route = request.extensions().get::<MatchedPath>().cloned();
-    let route = route.as_ref().map_or(OTHER, MatchedPath::as_str);
-    let query = request.uri().query().unwrap_or_default().as_bytes();
-    let waits = route == "/v1/sync"
-        && form_urlencoded::parse(query).any(|(key, value)| key == "wait" && value != "0");
-    let long_poll = waits.then(LongPoll::open);
-    let response = next.run(request).await;
-
-    let status = response.status();
+pub fn count(call: &Call, status: StatusCode, long_poll: Option<LongPoll>) {
+    let method = METHODS.into_iter().find(|known| call.method == *known);
+    let (method, route) = (method.unwrap_or(OTHER), call.route().unwrap_or(OTHER));
     let labels = [method, route, status.as_str()];
     METRICS.requests.with_label_values(&labels).inc();
     if long_poll.is_none() {
         let latency = METRICS.latency.with_label_values(&[method, route]);
-        latency.observe(started.elapsed().as_secs_f64());
+        latency.observe(call.started.elapsed().as_secs_f64());
     }
-    response
 }
 
 /// Read this replica's metrics
@@ -95,12 +81,17 @@ async fn get_metrics(State(registry): State<Shared>, headers: HeaderMap) -> Resu
 }
 
 /// Counted for as long as it lives, however the request ends.
-struct LongPoll;
+pub struct LongPoll;
 
 impl LongPoll {
-    fn open() -> Self {
-        METRICS.long_polls.inc();
-        Self
+    /// None unless the request is a sync that would wait.
+    pub fn open(call: &Call, uri: &Uri) -> Option<Self> {
+        let query = uri.query().filter(|_| call.route() == Some("/v1/sync"))?;
+        let wait = query.split('&').find_map(|pair| pair.strip_prefix("wait="));
+        (wait? != "0").then(|| {
+            METRICS.long_polls.inc();
+            Self
+        })
     }
 }
 

@@ -31,6 +31,7 @@ mod revisions;
 mod servers;
 mod spec;
 mod sso;
+mod surround;
 mod sync;
 mod throttle;
 mod token_problems;
@@ -86,13 +87,7 @@ pub fn router(registry: Shared) -> Router {
         .method_not_allowed_fallback(problem::wrong_method)
         .layer(middleware::from_fn_with_state(
             (registry.clone(), Arc::default()),
-            refused_writes::record,
-        ))
-        .layer(middleware::from_fn(request_log::record))
-        .layer(middleware::from_fn(metrics::count))
-        .layer(middleware::from_fn_with_state(
-            registry.clone(),
-            forwarded::resolve,
+            surround::surround,
         ))
         .with_state(registry)
 }

@@ -2,25 +2,20 @@
 
 use std::{
     collections::HashMap,
-    sync::{Arc, Mutex, PoisonError},
+    sync::{Mutex, PoisonError},
 };
 
-use axum::{
-    extract::{MatchedPath, Request, State},
-    middleware::Next,
-    response::Response,
-};
+use axum::http::{StatusCode, Uri};
 use serde_json::json;
 
 use super::{
-    Shared,
-    extract::Caller,
+    Registry,
     problem::{Logged, SUSPENDED},
+    surround::Call,
 };
 use crate::{
     auth::Actor,
     clock,
-    listener::Peer,
     store::{self, AuditEvent, Store},
 };
 
@@ -37,55 +32,54 @@ const LONGEST_NAME: usize = 32;
 
 /// How many rows each caller has had lately.
 #[derive(Default)]
-pub struct Ration {
+pub struct Ration(Mutex<Rows>);
+
+#[derive(Default)]
+struct Rows {
     minute: u64,
     taken: HashMap<Option<String>, u32>,
     /// Refusals that got no row, which the caller's next row counts.
     left_out: HashMap<Option<String>, u64>,
 }
 
-pub async fn record(
-    State((registry, ration)): State<(Shared, Arc<Mutex<Ration>>)>,
-    request: Request,
-    next: Next,
-) -> Response {
-    let route = request.extensions().get::<MatchedPath>();
-    let is_write = !request.method().is_safe()
-        && route
-            .is_some_and(|route| !QUESTIONS.contains(&route.as_str()) && route.as_str() != REPORTS);
-    if !is_write {
-        return next.run(request).await;
-    }
-    let target = format!("{} {}", request.method(), harmless(request.uri().path()));
-    let caller = request.extensions().get::<Caller>().cloned();
-    let peer = request.extensions().get::<Peer>().map(|peer| peer.0.ip());
-    let response = next.run(request).await;
+/// How the audit log would name the request, if it is a write.
+pub fn target(call: &Call, uri: &Uri) -> Option<String> {
+    let route = call.route().filter(|_| !call.method.is_safe())?;
+    let is_write = !QUESTIONS.contains(&route) && route != REPORTS;
+    is_write.then(|| format!("{} {}", call.method, harmless(uri.path())))
+}
 
-    let (status, now) = (response.status(), clock::now());
-    let refusal = response.extensions().get::<Logged>();
-    let Some(refusal) = refusal.filter(|it| status.is_client_error() || it.kind == SUSPENDED)
-    else {
-        return response;
-    };
-    let actor = caller.as_ref().and_then(Caller::actor).cloned();
+/// Adds a row, unless the fault was the registry's or the caller has had its share.
+pub async fn record(
+    registry: &Registry,
+    Ration(rows): &Ration,
+    call: &Call,
+    target: &str,
+    status: StatusCode,
+    refusal: &Logged,
+) {
+    if !status.is_client_error() && refusal.kind != SUSPENDED {
+        return;
+    }
+    let (peer, now) = (call.peer.map(|peer| peer.0.ip()), clock::now());
+    let actor = call.caller.actor().cloned();
     let actor = actor.unwrap_or_else(|| Actor::named(STRANGER));
-    let taken = ration
+    let taken = rows
         .lock()
         .unwrap_or_else(PoisonError::into_inner)
         .take(actor.token_id.clone(), now);
     if let Some(left_out) = taken {
         // The problem's detail is left out, since it may quote the request.
         let after = json!({"status": status.as_u16(), "problem": refusal.kind, "peer": peer, "left_out": left_out});
-        let event = actor.event("refused", &target, after.to_string(), now);
+        let event = actor.event("refused", target, after.to_string(), now);
         let saving = save(registry.store.clone(), event);
         if let Err(error) = registry.tasks.complete(saving).await {
             tracing::error!(%error, "a refused write is missing from the audit log");
         }
     }
-    response
 }
 
-impl Ration {
+impl Rows {
     /// If `token` may have another row, how many refusals before it had none.
     fn take(&mut self, token: Option<String>, now: u64) -> Option<u64> {
         if self.minute != now / 60 {
@@ -128,7 +122,7 @@ mod tests {
 
     #[test]
     fn a_flood_is_counted_in_the_next_row_and_silences_nobody_else() {
-        let mut ration = Ration::default();
+        let mut ration = Rows::default();
         let rows = (0..PER_MINUTE + 7).filter_map(|_| ration.take(None, 60));
         assert_eq!(rows.count(), PER_MINUTE as usize);
         assert_eq!(ration.take(Some("tok_1".into()), 119), Some(0));

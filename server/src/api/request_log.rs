@@ -1,48 +1,36 @@
-//! Logs one line for each request.
+//! Logs one line for each request that says anything.
 
-use std::time::Instant;
+use axum::http::StatusCode;
 
-use axum::{
-    extract::{MatchedPath, Request},
-    middleware::Next,
-    response::Response,
-};
-
-use super::{extract::Caller, problem::Logged};
-use crate::listener::Peer;
+use super::{problem::Logged, surround::Call};
 
 /// Logs the route's pattern, never the URL, which holds leases and whatever people paste by mistake.
-pub async fn record(mut request: Request, next: Next) -> Response {
-    let started = Instant::now();
-    let method = request.method().clone();
-    let route = request.extensions().get::<MatchedPath>().cloned();
-    let peer = request.extensions().get::<Peer>().copied();
-    let caller = Caller::default();
-    request.extensions_mut().insert(caller.clone());
-    let response = next.run(request).await;
-
-    let route = route.as_ref().map(MatchedPath::as_str);
-    let is_probe = matches!(route, Some("/healthz" | "/readyz" | "/metrics"));
-    let refusal = response.extensions().get::<Logged>();
+pub fn record(call: &Call, status: StatusCode, refusal: Option<&Logged>) {
+    let route = call.route();
+    let is_routine = match route {
+        Some("/healthz" | "/readyz" | "/metrics") => true,
+        // Each machine would add one a minute.
+        Some("/v1/sync") => status == StatusCode::NOT_MODIFIED,
+        _ => false,
+    };
     macro_rules! log {
         ($level:ident) => {
             tracing::$level!(
-                %method,
+                method = %call.method,
                 route,
-                status = response.status().as_u16(),
-                ms = started.elapsed().as_millis() as u64,
-                peer = peer.map(|peer| tracing::field::display(peer.0)),
-                token_id = caller.actor().and_then(|actor| actor.token_id.as_deref()),
+                status = status.as_u16(),
+                ms = call.started.elapsed().as_millis() as u64,
+                peer = call.peer.map(|peer| tracing::field::display(peer.0)),
+                token_id = call.caller.actor().and_then(|actor| actor.token_id.as_deref()),
                 problem = refusal.map(|refusal| refusal.kind),
                 cause = refusal.and_then(|refusal| refusal.cause.as_deref()),
                 "request"
             )
         };
     }
-    if response.status().is_server_error() {
+    if status.is_server_error() {
         log!(error);
-    } else if !is_probe {
+    } else if !is_routine {
         log!(info);
     }
-    response
 }

@@ -143,11 +143,8 @@ async fn no_secret_is_logged_or_stored(engine: Engine) {
         .lines()
         .map(|line| serde_json::from_str(line).unwrap())
         .collect();
-    assert!(
-        lines
-            .iter()
-            .any(|line| line["route"] == "/v1/sync" && line["status"] == 304)
-    );
+    let syncs = lines.iter().filter(|line| line["route"] == "/v1/sync");
+    assert_eq!(Vec::from_iter(syncs.map(|line| &line["status"])), [200]);
     kept.push_str(&log);
 
     let key = registry.site.read("secret.key");
