@@ -15,7 +15,8 @@ use tokio::{
 
 use crate::{
     line::{self, Exchange, Line},
-    quantile, rig,
+    quantile,
+    rig::{self, cpu_seconds},
     table::{Target, heading},
 };
 
@@ -40,13 +41,15 @@ pub fn run() {
     org.restart_logging_to("log");
 
     let (exchange, mut rounds) = (Exchange::of(&org), [Vec::new(), Vec::new()]);
-    line::runtime().block_on(async {
+    let [connecting, revoking] = line::runtime().block_on(async {
         eprintln!("fanout: connecting");
+        let started = cpu_seconds(&org.registry);
         let (sender, mut arrivals) = unbounded_channel();
         for token in &tokens {
             tokio::spawn(follow(exchange.open(token).await, sender.clone()));
             arrivals.recv().await.unwrap().unwrap();
         }
+        let connected = cpu_seconds(&org.registry);
         for round in 0..ROUNDS {
             let mut admin = exchange.open(&org.admin.token()).await;
             let waiting = format!("\nroster_long_polls {}\n", tokens.len());
@@ -69,6 +72,8 @@ pub fn run() {
                 rounds.push(quantile(&times, 0.99));
             }
         }
+        let revoking = (cpu_seconds(&org.registry) - connected) / ROUNDS as f64;
+        [connected - started, revoking].map(|seconds| seconds * 1e6 / tokens.len() as f64)
     });
 
     heading(&format!(
@@ -93,6 +98,10 @@ pub fn run() {
         .next();
     let peak = Target::AtMost(600.0).beside(peak.unwrap().parse::<f64>().unwrap() / 1_024.0);
     println!("| The registry's peak resident memory, MiB | | {peak} |");
+
+    heading("The registry's CPU for each device | µs");
+    println!("| Connecting, with a full handshake, a first lease and a policy | {connecting:.0} |");
+    println!("| A revocation, with its lease, its policy and the next long poll | {revoking:.0} |");
 }
 
 /// Does as an agent does: takes each new lease, downloads its policy, and waits for the next.

@@ -1,11 +1,14 @@
-//! What the registry's tables share: cores to pin to, and made-up policies.
+//! What the registry's tables share: cores to pin to, CPU time, and made-up policies.
 
-use std::thread;
+use std::{fs, thread};
 
 use fastrand::Rng;
+use mcp_roster_e2e::Process;
 use rustix::thread::{CpuSet, sched_getaffinity, sched_setaffinity};
 use serde_json::{Value, json};
 
+/// What `/proc` counts CPU time in, on every Linux.
+const TICKS: f64 = 100.0;
 const TOOLS: [&str; 5] = ["create", "get", "list", "search", "update"];
 
 /// Which of the cores that the benchmark may use.
@@ -31,6 +34,14 @@ pub fn on<T: Send>(core: Core, work: impl FnOnce() -> T + Send) -> T {
         });
         pinned.join().unwrap()
     })
+}
+
+/// What it has used so far, with the kernel's part.
+pub fn cpu_seconds(process: &Process) -> f64 {
+    let stat = fs::read_to_string(format!("/proc/{}/stat", process.handle().pid)).unwrap();
+    let fields = stat.rsplit_once(") ").unwrap().1.split(' ');
+    let ticks = fields.skip(11).take(2).map(|it| it.parse::<f64>().unwrap());
+    ticks.sum::<f64>() / TICKS
 }
 
 /// So many locked servers, from `server-0` on, which everyone gets.

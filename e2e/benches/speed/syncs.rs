@@ -7,15 +7,13 @@ use tempfile::TempDir;
 
 use crate::{
     line::{self, Exchange},
-    rig::{self, Core},
+    rig::{self, Core, cpu_seconds},
     table::{Target, heading, interleaved},
 };
 
 const DEVICES: usize = 1_000;
 const SERVERS: usize = 1_000;
 const ROUNDS: usize = 5;
-/// What `/proc` counts CPU time in, on every Linux.
-const TICKS: f64 = 100.0;
 /// More than any answer's headers.
 const HEAD_BYTES: f64 = 400.0;
 
@@ -135,11 +133,4 @@ fn tool(name: &str, folder: &Path) -> Command {
     command.env_clear().env("PATH", format!("{path}:/usr/sbin"));
     command.current_dir(folder);
     command
-}
-
-fn cpu_seconds(process: &Process) -> f64 {
-    let stat = fs::read_to_string(format!("/proc/{}/stat", process.handle().pid)).unwrap();
-    let fields = stat.rsplit_once(") ").unwrap().1.split(' ');
-    let ticks = fields.skip(11).take(2).map(|it| it.parse::<f64>().unwrap());
-    ticks.sum::<f64>() / TICKS
 }
