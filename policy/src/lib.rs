@@ -55,7 +55,9 @@ pub use model::{
     PypiSource, Risk, Server, Settings, Source, ToolRule, Transport, UrlSource,
 };
 pub use name::{InvalidName, ProfileName, ServerName};
-pub use read::{Problem, Problems, Syntax, has_credential, is_invisible, is_literal_for};
+pub use read::{
+    Problem, Problems, Syntax, has_credential, is_invisible, is_literal_for, is_registry_name,
+};
 pub use span::{InvalidSpan, Span};
 pub use succession::CaStatement;
 pub use template::{Template, UnsetVariable};

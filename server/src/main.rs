@@ -4,6 +4,7 @@ mod address;
 mod admin_token;
 mod api;
 mod auth;
+mod catalogue;
 mod cli;
 mod clock;
 mod console;

@@ -71,6 +71,7 @@ pub async fn run(options: Serve) -> anyhow::Result<()> {
         intake: Intake::start(store.clone(), distributor.clone(), options.retention),
         reviewer: Reviewer::new(store.clone(), distributor.clone(), options.retention),
         distributor,
+        catalogues: Default::default(),
         issuer: identity.issuer,
         certificates,
         metrics_token: options.metrics_token,

@@ -12,7 +12,7 @@ use crate::error::{Error, Result};
 
 #[derive(clap::Args)]
 pub struct Arguments {
-    /// The policy itself, a host's managed settings, Roster's own, or the tools that a headless run may call
+    /// The policy itself, a host's managed settings or Roster's own, a headless run's tools, the file for Amazon Q and Kiro, or a firewall's hosts
     #[arg(value_parser = PossibleValuesParser::new(Format::names().chain([export_binding::FORMAT])), ignore_case = true)]
     format: String,
     /// A policy file to export [default: the registry's policy]; `policy` brings outside edits into it
@@ -29,7 +29,7 @@ pub struct Arguments {
     /// For gemini, define the router in place of the servers: all or discover
     #[arg(long, value_name = "MODE")]
     router: Option<String>,
-    /// For allowed-tools, only what someone in these profiles is granted; separate them by commas
+    /// For allowed-tools, q-registry and egress, only what someone in these profiles is granted; separate them by commas
     #[arg(long, value_name = "NAMES")]
     profile: Option<String>,
     #[command(flatten)]

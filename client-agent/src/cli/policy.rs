@@ -26,11 +26,11 @@ pub enum Command {
         /// A YAML or JSON file, or `-` for stdin
         file: PathBuf,
     },
-    /// Print a draft policy, made from hosts' config files; needs no registry
+    /// Print a draft policy, made from hosts' config files, server.json or Amazon Q files, or names in an MCP registry
     Import(super::import::Arguments),
     /// Fix each server's code and tool definitions in `roster.lock`; starts the servers
     Lock(super::lock::Arguments),
-    /// Print the policy, a host's managed settings, or the tools that a headless run may call
+    /// Print the policy, or a file made from it for a host, Amazon Q or a firewall
     Export(super::export::Arguments),
     /// Say in words what `apply` would change, and which of that needs a security review
     Plan {

@@ -49,6 +49,8 @@ impl Policy {
         let (mut settings, profiles) = (self.settings.clone(), self.matching(audience));
         let (mode, mode_set_by) = self.mode_of(audience);
         settings.mode = mode;
+        // It is the registry's alone, and may name a profile that is not this machine's.
+        settings.public_catalog = None;
         let mirrored = settings.npm_registry.is_some() || settings.pypi_index.is_some();
         let requires = used([
             ("mirrors", mirrored),

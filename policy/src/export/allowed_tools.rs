@@ -2,8 +2,8 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::{Export, ExportError, Options, choose, listed, naming};
-use crate::{Decision, Directory, Overrides, Policy, Server, ServerName, Source, Subject};
+use super::{Export, ExportError, Options, catalogue, choose, listed, naming};
+use crate::{Decision, Directory, Overrides, Policy, Server, ServerName, Source};
 
 /// From a server's key and a tool. None if the host's list cannot hold that name.
 type Naming = fn(&str, &str) -> Option<String>;
@@ -71,20 +71,8 @@ pub fn render(policy: &Policy, options: &Options) -> Result<Export, ExportError>
 
 /// The servers of someone in the profiles `names`, and so also in those that apply to all.
 fn granted(policy: &Policy, names: &str) -> Result<BTreeMap<ServerName, Server>, ExportError> {
-    let profiles = policy.profiles.iter().flatten();
-    let profiles: Vec<_> = profiles.map(|(name, _)| (name.as_str(), name)).collect();
-    if profiles.is_empty() {
-        return Err(ExportError(
-            "the policy has no profiles; leave that option out".to_owned(),
-        ));
-    }
     let directory = Directory::new(policy, &Overrides::default(), |_| None);
-    let mut audience = directory.audience(&Subject::default(), 0);
-    for name in names.split(',') {
-        audience
-            .profiles
-            .insert(choose("profile", name, &profiles)?.clone());
-    }
+    let audience = directory.audience_of(catalogue::profiles(policy, names)?);
     let entitlements = policy.entitlements(&directory, &audience).into_iter();
     Ok(entitlements
         .filter_map(|(name, it)| Some((name.clone(), it.at(0).ok()?)))

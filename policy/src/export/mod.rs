@@ -1,15 +1,22 @@
 //! A policy in the forms that other programs read. A format is one file, and one row of [`FORMATS`].
 
 mod allowed_tools;
+#[doc(hidden)]
+pub mod catalogue;
 mod claude_code;
 mod codex;
 mod copilot;
 mod copilot_hooks;
 mod document;
+mod egress;
 mod gemini;
 mod managed;
 #[doc(hidden)]
 pub mod naming;
+mod q_registry;
+mod recipe;
+#[doc(hidden)]
+pub mod server_json;
 #[doc(hidden)]
 pub mod stanza;
 
@@ -17,19 +24,33 @@ use std::{fmt, str::FromStr};
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Policy, read::shown};
+use crate::{Directory, Overrides, Policy, read::shown};
+use Render::{Offered, Whole};
 
-type Render = fn(&Policy, &Options) -> Result<Export, ExportError>;
+#[derive(Clone, Copy)]
+enum Render {
+    /// From the document alone.
+    Whole(fn(&Policy, &Options) -> Result<Export, ExportError>),
+    /// For programs that no shim stands behind, so that blocks must be applied here.
+    Offered(fn(&Policy, &Directory, &Options) -> Result<Export, ExportError>),
+}
 
 /// Each format's name, the options that it heeds, and its function.
 const FORMATS: &[Format] = &[
-    Format("policy", &[], document::render),
-    Format("claude-code", &["system"], claude_code::render),
-    Format("copilot", &["system"], copilot::render),
-    Format("copilot-hooks", &["system"], copilot_hooks::render),
-    Format("codex", &["system"], codex::render),
-    Format("gemini", &["system", "router"], gemini::render),
-    Format("allowed-tools", &["host", "profile"], allowed_tools::render),
+    Format("policy", &[], Whole(document::render)),
+    Format("claude-code", &["system"], Whole(claude_code::render)),
+    Format("copilot", &["system"], Whole(copilot::render)),
+    Format("copilot-hooks", &["system"], Whole(copilot_hooks::render)),
+    Format("codex", &["system"], Whole(codex::render)),
+    Format("gemini", &["system", "router"], Whole(gemini::render)),
+    Format(
+        "allowed-tools",
+        &["host", "profile"],
+        Whole(allowed_tools::render),
+    ),
+    Format("q-registry", &["profile"], Offered(q_registry::render)),
+    Format("egress", &["profile"], Offered(egress::list)),
+    Format("egress-squid", &["profile"], Offered(egress::squid)),
 ];
 
 /// One of the forms, by its name.
@@ -46,7 +67,7 @@ pub struct Options {
     pub host: Option<String>,
     /// `all` or `discover`: for `gemini`, the router in place of a shim for each server.
     pub router: Option<String>,
-    /// For `allowed-tools`, profiles separated by commas: only what someone in them is granted.
+    /// For `allowed-tools`, `q-registry` and `egress`, profiles separated by commas: only what someone in them is granted.
     pub profile: Option<String>,
 }
 
@@ -75,6 +96,22 @@ pub struct ExportError(String);
 impl Policy {
     /// This policy in `format`. The same policy and options always give the same text.
     pub fn export(&self, format: Format, options: &Options) -> Result<Export, ExportError> {
+        let directory = Directory::new(self, &Overrides::default(), |_| None);
+        let mut export = self.export_under(&directory, format, options)?;
+        if matches!(format.2, Offered(_)) {
+            let note = "a policy file holds no blocks, so blocked servers are not left out; export from the registry for that";
+            export.notes.push(note.to_owned());
+        }
+        Ok(export)
+    }
+
+    /// The same for a revision, whose `directory` knows what is blocked.
+    pub fn export_under(
+        &self,
+        directory: &Directory,
+        format: Format,
+        options: &Options,
+    ) -> Result<Export, ExportError> {
         let Format(name, heeded, render) = format;
         let given = [
             ("system", &options.system),
@@ -89,7 +126,10 @@ impl Policy {
             Some((option, _)) => Err(ExportError(format!(
                 "the format `{name}` does not depend on `{option}`; leave that option out"
             ))),
-            None => render(self, options),
+            None => match render {
+                Whole(render) => render(self, options),
+                Offered(render) => render(self, directory, options),
+            },
         }
     }
 }

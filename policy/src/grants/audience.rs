@@ -143,6 +143,11 @@ impl Directory {
         }
     }
 
+    /// Whether a block stops the pin of `server` at `version`.
+    pub(crate) fn stops(&self, server: &ServerName, version: &str) -> bool {
+        (self.hits.get(server)).is_some_and(|hits| hits.contains_key(version))
+    }
+
     pub(crate) fn exceptions<'a>(
         &'a self,
         audience: &'a Audience,

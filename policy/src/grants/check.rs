@@ -19,6 +19,15 @@ pub struct Fault<'a> {
 impl Policy {
     /// What [`Policy::read`] checks of the profiles, for a policy that was changed in parts.
     pub fn check_profiles(&self) -> Result<(), Problems> {
+        Problems::check(
+            self.public_catalog_fault()
+                .into_iter()
+                .map(|message| Problem {
+                    path: "settings.public_catalog".to_owned(),
+                    line: None,
+                    message,
+                }),
+        )?;
         let Some(profiles) = &self.profiles else {
             return Ok(());
         };
@@ -36,6 +45,15 @@ impl Policy {
             line: None,
             message,
         }))
+    }
+
+    pub(crate) fn public_catalog_fault(&self) -> Option<String> {
+        let name = self.settings.public_catalog.as_ref()?;
+        self.public_profile().is_none().then(|| {
+            format!(
+                "unknown profile `{name}`; add it under `profiles` with the servers that anyone may read, or remove this setting"
+            )
+        })
     }
 }
 

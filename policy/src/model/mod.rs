@@ -81,6 +81,9 @@ pub struct Settings {
     /// Where `roster` is installed. [`Settings::agent_path_on`] picks a system's.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub agent_path: Option<BySystem<String>>,
+    /// The profile whose servers anyone may read in the open formats, with no credential.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub public_catalog: Option<ProfileName>,
 }
 
 /// One approved server.
@@ -179,6 +182,7 @@ impl Default for Settings {
             pypi_index: None,
             rewrite_project_files: false,
             agent_path: None,
+            public_catalog: None,
         }
     }
 }

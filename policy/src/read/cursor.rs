@@ -11,9 +11,6 @@ use super::{
 };
 use crate::limits;
 
-const NOT_ENFORCED: &str =
-    "is not enforced by this version of Roster, so it is refused rather than ignored; remove it";
-
 #[derive(Clone)]
 pub struct Cursor<'a> {
     node: &'a Node,
@@ -54,11 +51,6 @@ impl<'a> Cursor<'a> {
     pub fn refuse<T>(&self, message: impl Display) -> Option<T> {
         self.report(message);
         None
-    }
-
-    /// Refuses a part of the design that nothing enforces yet.
-    pub fn refuse_unenforced<T>(&self, what: &str) -> Option<T> {
-        self.refuse(format_args!("`{what}` {NOT_ENFORCED}"))
     }
 
     pub fn is_null(&self) -> bool {
@@ -332,13 +324,6 @@ impl<'a> Fields<'a> {
 
     pub fn is_misspelt(&self, key: &str) -> bool {
         self.misspelt.contains(&key)
-    }
-
-    pub fn refuse_unenforced(&self, keys: &[&str]) {
-        for key in keys {
-            self.written(key)
-                .and_then(|cursor| cursor.refuse_unenforced::<()>(key));
-        }
     }
 }
 

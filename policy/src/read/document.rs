@@ -55,14 +55,15 @@ pub fn policy(root: &Cursor<'_>, gaps: &Gaps) -> Option<Policy> {
         commands: commands.unwrap_or_default(),
         locks: None,
     });
+    if let Some(fault) = policy.as_ref().and_then(Policy::public_catalog_fault) {
+        root.descend(&["settings", "public_catalog"]).report(fault);
+    }
     let locks = fields.optional("locks", |cursor| locks::locks(cursor, policy.as_ref()));
     Some(Policy { locks, ..policy? })
 }
 
 fn settings(cursor: &Cursor<'_>) -> Option<Settings> {
     let fields = cursor.fields(SETTINGS)?;
-    fields.refuse_unenforced(&["public_catalog"]);
-
     let defaults = Settings::default();
     Some(Settings {
         mode: fields
@@ -96,6 +97,15 @@ fn settings(cursor: &Cursor<'_>) -> Option<Settings> {
             .optional("rewrite_project_files", Cursor::flag)
             .unwrap_or_default(),
         agent_path: fields.optional("agent_path", source::agent_path),
+        public_catalog: fields.optional("public_catalog", |name| {
+            if name.is("true") || name.is("false") {
+                return name.refuse(
+                    "this names the profile whose servers anyone may read, such as `everyone`; \
+                     without the key, the catalogue needs a token",
+                );
+            }
+            name.parsed()
+        }),
     })
 }
 

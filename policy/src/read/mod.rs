@@ -25,6 +25,7 @@ use crate::{Draft, Policy, Profile, ProfileName, Server, ServerName, limits};
 use cursor::Cursor;
 pub use cursor::is_invisible;
 pub use secret::{has_credential, is_literal_for};
+pub use server::is_registry_name;
 pub(crate) use {
     cursor::shown,
     json::lenient as lenient_json,

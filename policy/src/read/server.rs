@@ -152,7 +152,8 @@ fn host(cursor: &Cursor<'_>) -> Option<String> {
         .map(|host| host.to_lowercase())
 }
 
-fn is_registry_name(text: &str) -> bool {
+/// As the official registry's schema has it.
+pub fn is_registry_name(text: &str) -> bool {
     let is_part = |part: &str| {
         !part.is_empty()
             && part
@@ -162,5 +163,5 @@ fn is_registry_name(text: &str) -> bool {
     text.len() <= 200
         && text
             .split_once('/')
-            .is_some_and(|(space, name)| is_part(space) && is_part(name))
+            .is_some_and(|(space, name)| is_part(space) && !space.contains('_') && is_part(name))
 }

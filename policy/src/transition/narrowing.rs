@@ -21,6 +21,9 @@ pub fn narrowed(before: State<'_>, after: State<'_>) -> (Policy, Overrides) {
 }
 
 fn narrow_policy(policy: &mut Policy, next: &Policy) {
+    if next.settings.public_catalog.is_none() {
+        policy.settings.public_catalog = None;
+    }
     policy.servers.retain(|name, server| {
         let next = next.servers.get(name);
         next.inspect(|next| narrow_tools(server, next)).is_some()

@@ -10,6 +10,7 @@ mod guards;
 mod lease;
 mod lock_files;
 mod locks;
+mod open_formats;
 mod plans;
 mod precedence;
 mod profiles;

@@ -207,14 +207,6 @@ fn container_flags_cannot_replace_the_image_or_expose_a_variable() {
 }
 
 #[test]
-fn a_restriction_that_nothing_enforces_is_refused() {
-    assert_refused(
-        &format!("{FILES}settings: {{public_catalog: everyone}}\n"),
-        "refused rather than ignored",
-    );
-}
-
-#[test]
 fn the_agents_path_is_absolute_and_literal() {
     for (path, expected) in [
         ("roster", "the absolute path of the program"),

@@ -4,6 +4,7 @@ mod audit;
 mod blobs;
 mod blocks;
 mod body;
+mod catalogue;
 mod conditional;
 mod credentials;
 mod devices;
@@ -54,14 +55,15 @@ pub use problem::{Logged, Refusal, Result};
 pub use throttle::{SigningIn, Throttle};
 
 use crate::{
-    address::PublicUrl, distribution::Distributor, identity::Issuer, reports::Intake,
-    review::Reviewer, sso::Sso, store::Store, tasks::Tasks, tls::Certificates,
+    address::PublicUrl, catalogue::Catalogues, distribution::Distributor, identity::Issuer,
+    reports::Intake, review::Reviewer, sso::Sso, store::Store, tasks::Tasks, tls::Certificates,
 };
 
 /// All that handlers share.
 pub struct Registry {
     pub store: Store,
     pub distributor: Arc<Distributor>,
+    pub catalogues: Catalogues,
     pub intake: Intake,
     pub reviewer: Reviewer,
     pub issuer: Arc<Issuer>,
@@ -85,6 +87,7 @@ pub fn router(registry: Shared) -> Router {
     api.merge(console)
         .fallback(problem::no_such_route)
         .method_not_allowed_fallback(problem::wrong_method)
+        .layer(middleware::from_fn(catalogue::open_to_other_origins))
         .layer(middleware::from_fn_with_state(
             (registry.clone(), Arc::default()),
             surround::surround,
@@ -100,6 +103,7 @@ fn routes() -> Routes {
         .merge(blocks::routes())
         .merge(explain::routes())
         .merge(export::routes())
+        .merge(catalogue::routes())
         .merge(proposals::routes())
         .merge(exceptions::routes())
         .merge(revisions::routes())

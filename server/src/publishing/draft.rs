@@ -129,6 +129,9 @@ impl Edit {
                 if let Some(profiles) = &mut new.profiles {
                     profiles.remove(&name);
                 }
+                new.settings
+                    .public_catalog
+                    .take_if(|public| *public == name);
             }
             Self::AddBlock(block) => drop(overrides.blocks.insert(block.id(), block)),
             Self::RemoveBlock(id) => drop(overrides.blocks.remove(&id)),

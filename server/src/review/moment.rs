@@ -43,7 +43,7 @@ impl Window {
     }
 
     /// The whole day or the one second that `text` names.
-    fn named(text: &str, now: u64) -> Option<Self> {
+    pub fn named(text: &str, now: u64) -> Option<Self> {
         let (word, today) = (text.to_lowercase(), now / DAY);
         let weekday = word.strip_prefix("last ").unwrap_or(&word);
         let day = match weekday {

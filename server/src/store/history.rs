@@ -18,9 +18,20 @@ impl Store {
         revision: u64,
         server: Option<&str>,
     ) -> Result<Vec<(RevisionRecord, Revised)>> {
+        self.revised_after(0, revision, server).await
+    }
+
+    /// The same, for those later than `after`.
+    pub async fn revised_after(
+        &self,
+        after: u64,
+        revision: u64,
+        server: Option<&str>,
+    ) -> Result<Vec<(RevisionRecord, Revised)>> {
         let read = query_as(
             "SELECT kind, name, body, added_in, removed_in FROM entries
-             WHERE added_in <= $1 AND kind <> $2 AND (kind <> $3 OR $4 = '' OR name = $4)",
+             WHERE added_in <= $1 AND kind <> $2 AND (kind <> $3 OR $4 = '' OR name = $4)
+               AND ($5 = 0 OR added_in > $5 OR removed_in > $5)",
         );
         let read = read
             .bind(signed(revision))
@@ -28,9 +39,11 @@ impl Store {
             .bind(entries::SERVER);
         let forms: Vec<(String, String, String, i64, Option<i64>)> = read
             .bind(server.unwrap_or_default())
+            .bind(signed(after))
             .fetch_all(&self.pool)
             .await?;
-        let records = self.revisions(revision + 1, usize::MAX).await?;
+        let count = revision.saturating_sub(after) as usize;
+        let records = self.revisions(revision + 1, count).await?;
         blocking(move || {
             let mut sides: BTreeMap<u64, Sides> = BTreeMap::new();
             for (kind, name, body, added_in, removed_in) in forms {

@@ -21,6 +21,7 @@ mod analysis;
 mod approvals;
 mod audit;
 mod backups;
+mod catalogue;
 mod console;
 mod devices;
 mod exports;

@@ -42,6 +42,7 @@ async fn the_spec_describes_the_keys_that_a_policy_can_have() {
     document["settings"]["require_locks"] = json!(false);
     document["settings"]["rewrite_project_files"] = json!(true);
     document["settings"]["agent_path"] = json!({"linux": "/usr/bin/roster"});
+    document["settings"]["public_catalog"] = json!("team");
     document["settings"]["approvals"] = json!(0);
     document["profiles"] = json!({"team": {
         "description": "A team", "groups": ["team"], "users": ["ada"], "priority": 1, "mode": "audit",

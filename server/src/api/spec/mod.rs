@@ -24,6 +24,7 @@ const POLICY_SCHEMAS: &str = include_str!("policy.json");
     ),
     tags(
         (name = "Policy", description = "What may run."),
+        (name = "Catalogue", description = "The official MCP Registry API, for clients that do not run the agent."),
         (name = "Approvals", description = "Changes that wait for other people, and exceptions."),
         (name = "History", description = "What was done, and by whom."),
         (name = "Review", description = "The questions of a security review."),
