@@ -60,6 +60,11 @@ class Check(unittest.TestCase):
 
     def enroll(self, policy: Json) -> None:
         """Starts a registry for this test, publishes `policy`, and enrols the machine."""
+        admin = self.publish(policy)
+        self.data("enroll", self.roster("admin", "invite", **admin).stdout.strip())
+
+    def publish(self, policy: Json) -> dict[str, str]:
+        """Starts a registry for this test and publishes `policy`. Gives the variables of its admin."""
         folder, file = self.home / "registry", self.home / "roster.json"
         line: list[str | Path] = [BINARIES / "roster-server", "--listen", "127.0.0.1:0", "--data-dir", folder]
         started = subprocess.Popen(line, env={}, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL, text=True)
@@ -74,4 +79,4 @@ class Check(unittest.TestCase):
         file.write_text(json.dumps(policy))
         applied = self.roster("policy", "apply", "--yes", file, **admin)
         self.assertEqual(applied.returncode, 0, applied.stderr)
-        self.data("enroll", self.roster("admin", "invite", **admin).stdout.strip())
+        return admin

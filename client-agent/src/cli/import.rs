@@ -4,36 +4,81 @@ use std::path::PathBuf;
 
 use serde_json::json;
 
-use super::console::{Console, count};
+use super::{
+    block_on,
+    console::{Console, count},
+    login,
+};
 use crate::{
     error::{Error, Result},
     hosts::{Machine, Problem},
-    import::{self, Skipped},
+    import::{
+        self, Offer, Skipped,
+        catalogue::{
+            self, Way,
+            upstream::{self, Wanted},
+        },
+    },
     text::visible,
 };
 
 #[derive(clap::Args)]
 pub struct Arguments {
-    /// Hosts' config files, settings with rules for their tools, or projects' folders
-    #[arg(required = true)]
-    files: Vec<PathBuf>,
+    /// Hosts' config files or settings, projects' folders, server.json or Amazon Q registry files, or names such as com.example/docs[@VERSION]
+    #[arg(required = true, value_name = "FILE|NAME")]
+    inputs: Vec<PathBuf>,
+    /// The MCP registry in which to look up each NAME
+    #[arg(long, value_name = "URL", default_value = upstream::OFFICIAL)]
+    registry: String,
+    /// Which source to take where a server.json has several [default: its first pinned package]
+    #[arg(long, value_name = "KIND", ignore_case = true)]
+    prefer: Option<Way>,
 }
 
 pub fn run(arguments: &Arguments, console: Console) -> Result<()> {
-    let files = Machine::current()?.named_files(&arguments.files);
+    let (mut names, mut paths) = (Vec::new(), Vec::new());
+    for input in &arguments.inputs {
+        match Wanted::of(input) {
+            Some(wanted) => names.push(wanted),
+            None => paths.push(input.clone()),
+        }
+    }
+    let mut files = Machine::current()?.named_files(&paths);
+    let (file_count, mut offers) = (files.len(), Vec::new());
+    files.retain(|file| match file.document() {
+        Ok(document) if catalogue::recognises(&file.path, &document) => {
+            let place = file.path.display().to_string();
+            offers.extend(catalogue::read(&place, &document, arguments.prefer));
+            false
+        }
+        _ => true,
+    });
     let reading = import::host::read(&files).map_err(|problems| {
         let problems: Vec<String> = problems.iter().map(Problem::to_string).collect();
         Error::bad_input(problems.join("\n"))
             .hint("mend the file or leave it out; no draft was made")
     })?;
-    if reading.offers.is_empty() {
+    offers.extend(reading.offers);
+    if !names.is_empty() {
+        let found = block_on(look_up(&names, arguments))?;
+        let reasons = Vec::from_iter(
+            found
+                .iter()
+                .filter_map(|it| it.candidate.as_ref().err().cloned()),
+        );
+        if offers.is_empty() && reasons.len() == found.len() {
+            return Err(Error::bad_input(reasons.join("\n")).hint("no draft was made"));
+        }
+        offers.extend(found);
+    }
+    if offers.is_empty() {
         return Err(Error::bad_input(format_args!(
             "no MCP server was found in {}",
-            count(files.len(), "config file")
+            count(file_count, "config file")
         ))
         .hint("`roster scan` lists this machine's files that have some"));
     }
-    let import = import::draft(reading.offers);
+    let import = import::draft(offers);
     console.print(&json!(import), &import.draft);
 
     for file in &reading.also_read {
@@ -59,9 +104,22 @@ pub fn run(arguments: &Arguments, console: Console) -> Result<()> {
         .iter()
         .filter(|server| !server.needs.is_empty())
         .count();
-    console.tell(format_args!(
-        "Drafted {}, of which {unfinished} still to be filled. Save and review the draft, then run `roster policy lock FILE --fill`.",
-        count(import.servers.len(), "server"),
-    ));
+    let drafted = count(import.servers.len(), "server");
+    console.tell(match unfinished {
+        _ if import.servers.is_empty() => "The draft has no server.".to_owned(),
+        0 => format!("Drafted {drafted}. Save and review the draft, then run `roster policy lock FILE`."),
+        _ => format!(
+            "Drafted {drafted}, of which {unfinished} still to be filled. Save and review the draft, then run `roster policy lock FILE --fill`."
+        ),
+    });
     Ok(())
+}
+
+async fn look_up(names: &[Wanted<'_>], arguments: &Arguments) -> Result<Vec<Offer>> {
+    let registry = upstream::connect(&arguments.registry, login::read_ca(None)?.as_deref())?;
+    let mut offers = Vec::new();
+    for wanted in names {
+        offers.extend(upstream::look_up(&registry, wanted, arguments.prefer).await?);
+    }
+    Ok(offers)
 }

@@ -13,6 +13,10 @@ pub struct Candidate {
     pub fields: Vec<(&'static str, Value)>,
     pub version: Option<String>,
     pub tools: Tools,
+    /// In place of `tools`, where the input has a policy's own rules.
+    pub rules: Option<Map<String, Value>>,
+    /// The setting and the address of the registry that its package is from, if not the public one.
+    pub mirror: Option<(&'static str, String)>,
     pub notes: Vec<String>,
     /// Equal for candidates that launch the same thing, at whatever version.
     pub likeness: String,
@@ -42,7 +46,7 @@ impl Candidate {
     pub(super) fn needs(&self) -> Vec<&'static str> {
         let gaps = [
             ("version", self.lacks_version()),
-            ("tools", self.tools.has_gaps()),
+            ("tools", self.rules.is_none() && self.tools.has_gaps()),
         ];
         gaps.into_iter()
             .filter_map(|(key, lacks)| lacks.then_some(key))
@@ -51,7 +55,8 @@ impl Candidate {
 
     /// An entry with no pin takes another's.
     pub(super) fn agrees_with(&self, other: &Self) -> bool {
-        self.version.is_none() || other.version.is_none() || self.version == other.version
+        let is_unpinned = self.version.is_none() || other.version.is_none();
+        self.rules == other.rules && (is_unpinned || self.version == other.version)
     }
 
     pub(super) fn absorb(&mut self, other: Self) {

@@ -4,21 +4,29 @@
 //! merging, naming, checking and writing.
 
 mod candidate;
+pub mod catalogue;
 pub mod host;
 mod names;
 #[cfg(test)]
 mod tests;
 mod tools;
+mod values;
 mod yaml;
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use mcp_roster_policy::{Draft, Problem, Syntax};
 use serde::Serialize;
 
 pub use candidate::Candidate;
 
-use crate::hosts::secrets;
+use crate::{hosts::secrets, text::excerpt};
+
+/// People add these for servers that want them, and Roster always sends them.
+const USUAL_HEADERS: &[&str] = &["accept", "content-type"];
+
+/// Far more than a real entry, and little enough to translate at once.
+const LARGEST: usize = 256 << 10;
 
 /// One entry of an input file: what it would be in a policy, or why it cannot be.
 pub struct Offer {
@@ -64,7 +72,8 @@ struct Group {
     from: Vec<Origin>,
 }
 
-pub fn draft(offers: Vec<Offer>) -> Import {
+pub fn draft(mut offers: Vec<Offer>) -> Import {
+    refuse_rival_mirrors(&mut offers);
     let (mut groups, mut skipped) = (Vec::<Group>::new(), Vec::new());
     let mut alike: HashMap<String, Vec<usize>> = HashMap::new();
     for Offer { origin, candidate } in offers {
@@ -116,9 +125,42 @@ pub fn draft(offers: Vec<Offer>) -> Import {
     }
 }
 
+/// A policy has one mirror of each kind, and a package of the same name elsewhere may be another.
+fn refuse_rival_mirrors(offers: &mut [Offer]) {
+    let mut sources: HashMap<&str, HashSet<_>> = HashMap::new();
+    for candidate in offers.iter().flat_map(|offer| &offer.candidate) {
+        let of_its_kind = sources.entry(candidate.fields[0].0).or_default();
+        of_its_kind.insert(candidate.mirror.clone());
+    }
+    for offer in offers {
+        if let Ok(candidate) = &offer.candidate
+            && let Some((setting, address)) = &candidate.mirror
+            && sources[candidate.fields[0].0].len() > 1
+        {
+            offer.candidate = Err(format!(
+                "it comes from the registry {}, and other servers come from elsewhere; set `{setting}` and add it yourself",
+                shown(address)
+            ));
+        }
+    }
+}
+
+fn too_large() -> String {
+    format!("it is larger than the limit of {} KiB", LARGEST >> 10)
+}
+
+/// An input's text, fit for a message.
+fn shown(text: &str) -> String {
+    excerpt(&secrets::mask(text))
+}
+
 /// The policy's own reader has the last word, so that a draft never holds what `lock --fill` refuses.
 fn checked(candidate: Candidate) -> Result<Candidate, String> {
-    let document = format!("servers:\n  it:\n{}", yaml::entry(&candidate));
+    let document = format!(
+        "{}servers:\n  it:\n{}",
+        yaml::settings([&candidate]),
+        yaml::entry(&candidate)
+    );
     let Err(problems) = Draft::read(document.as_bytes(), Syntax::Yaml) else {
         return Ok(candidate);
     };

@@ -1,6 +1,6 @@
 //! Writes a draft, with comments where a person or `lock --fill` has work left.
 
-use std::fmt::Write;
+use std::{collections::BTreeSet, fmt::Write};
 
 use serde_json::Value;
 
@@ -9,12 +9,18 @@ use crate::text::visible;
 
 const HEADING: &str = "\
 # A draft. Review it, then run `roster policy lock FILE --fill`, which starts each server to write what is marked.
+";
+const OF_HOSTS_TOOLS: &str = "\
 # Hosts do not say what a tool does, so each one that they allow is `write`. Make it `read` where that is true.
 ";
 
 pub fn document(servers: &[(Imported, Candidate)], skipped: &[Skipped]) -> String {
+    let candidates = || servers.iter().map(|(_, candidate)| candidate);
+    let has_guesses = candidates().any(|candidate| !candidate.tools.listed().is_empty());
     let mut text = format!(
-        "{HEADING}servers:{}\n",
+        "{HEADING}{}{}servers:{}\n",
+        if has_guesses { OF_HOSTS_TOOLS } else { "" },
+        settings(candidates()),
         if servers.is_empty() { " {}" } else { "" }
     );
     for (index, (imported, candidate)) in servers.iter().enumerate() {
@@ -38,6 +44,16 @@ pub fn document(servers: &[(Imported, Candidate)], skipped: &[Skipped]) -> Strin
     text
 }
 
+/// The mirrors that `candidates` come from, if any does.
+pub fn settings<'a>(candidates: impl IntoIterator<Item = &'a Candidate>) -> String {
+    let mirrors = candidates.into_iter().flat_map(|it| &it.mirror);
+    let lines = mirrors.map(|(setting, address)| format!("  {setting}: {}\n", scalar(address)));
+    match BTreeSet::from_iter(lines) {
+        lines if lines.is_empty() => String::new(),
+        lines => format!("settings:\n{}", String::from_iter(lines)),
+    }
+}
+
 /// The keys of one server.
 pub fn entry(candidate: &Candidate) -> String {
     let mut text = String::new();
@@ -57,6 +73,13 @@ pub fn entry(candidate: &Candidate) -> String {
             None if candidate.lacks_version() => text += "    version:  # pinned by lock --fill\n",
             None => {}
         }
+    }
+    if let Some(rules) = &candidate.rules {
+        text += "    tools:\n";
+        for (tool, rule) in rules {
+            let _ = writeln!(text, "      {}: {}", scalar(tool), inline(rule));
+        }
+        return text;
     }
     let tools = candidate.tools.listed();
     text += if tools.is_empty() {
@@ -84,6 +107,12 @@ fn inline(value: &Value) -> String {
     match value {
         Value::String(text) => scalar(text),
         Value::Array(items) => format!("[{}]", Vec::from_iter(items.iter().map(inline)).join(", ")),
+        Value::Object(members) => {
+            let members = members
+                .iter()
+                .map(|(key, value)| format!("{}: {}", scalar(key), inline(value)));
+            format!("{{ {} }}", Vec::from_iter(members).join(", "))
+        }
         other => other.to_string(),
     }
 }

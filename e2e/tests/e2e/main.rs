@@ -24,6 +24,7 @@ mod locking;
 mod managed;
 mod manual;
 mod network;
+mod open_formats;
 mod outages;
 mod permissions;
 mod policy_files;

@@ -3,28 +3,20 @@
 use std::collections::BTreeMap;
 
 use mcp_roster_platform::system;
+use mcp_roster_policy::{export::catalogue::NAMESPACE, is_registry_name};
 use serde_json::{Map, Value};
 
-use super::values::Values;
 use crate::{
     hosts::{Entry, Identity, Kind, Target, launcher, redirection, secrets, variables},
-    import::{Candidate, names, tools::Tools},
-    text::excerpt,
+    import::{
+        Candidate, LARGEST, USUAL_HEADERS, names, shown, too_large, tools::Tools, values::Values,
+    },
 };
-
-/// People add these for servers that want them, and Roster always sends them.
-const USUAL_HEADERS: &[&str] = &["accept", "content-type"];
-
-/// Far more than a real entry, and little enough to translate at once.
-const LARGEST: usize = 256 << 10;
 
 /// The error is why the entry cannot be imported.
 pub fn candidate(entry: &Entry, tools: Tools) -> Result<Candidate, String> {
     if entry.body.to_string().len() > LARGEST {
-        return Err(format!(
-            "it is larger than the limit of {} KiB",
-            LARGEST >> 10
-        ));
+        return Err(too_large());
     }
     let identity = entry.identity();
     if let Some(reason) = obstacle(entry, &identity) {
@@ -34,7 +26,9 @@ pub fn candidate(entry: &Entry, tools: Tools) -> Result<Candidate, String> {
     let mut candidate = translate(entry, &identity, &names::plain(&key))?;
     // New variables are named after the key, which must not set two entries apart.
     let likeness = format!("{:?}", translate(entry, &identity, "")?.fields);
-    if is_registry_name(&key) {
+    // VS Code calls an entry from a gallery by the server's name in the official registry.
+    let namespace = key.split('/').next().unwrap_or_default();
+    if is_registry_name(&key) && namespace.contains('.') && !key.starts_with(NAMESPACE) {
         candidate.set("registry_name", key.as_str());
     }
     Ok(Candidate {
@@ -338,20 +332,4 @@ fn requirement(text: &str) -> String {
         Some((name, version)) if !text.contains(':') => format!("{name}=={version}"),
         _ => secrets::mask(text),
     }
-}
-
-/// VS Code calls an entry from a gallery by the server's name in the official registry.
-fn is_registry_name(key: &str) -> bool {
-    let is_part = |part: &str| {
-        !part.is_empty()
-            && part
-                .chars()
-                .all(|c| c.is_ascii_alphanumeric() || "._-".contains(c))
-    };
-    key.split_once('/')
-        .is_some_and(|(space, name)| space.contains('.') && is_part(space) && is_part(name))
-}
-
-fn shown(text: &str) -> String {
-    excerpt(&secrets::mask(text))
 }

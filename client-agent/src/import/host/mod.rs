@@ -2,7 +2,6 @@
 
 mod entry;
 mod rules;
-mod values;
 
 use std::path::PathBuf;
 

@@ -52,7 +52,7 @@ impl Visitor {
     pub fn refusal() -> Refusal {
         let detail = "this needs `Authorization: Bearer TOKEN`; only /v0.1 and the plain /v1/export/q-registry \
                       can be read without one, once the policy's setting `public_catalog` names a profile";
-        Refusal::new(StatusCode::UNAUTHORIZED, "token-missing", detail)
+        Refusal::new(StatusCode::UNAUTHORIZED, "missing-token", detail)
     }
 }
 

@@ -1,4 +1,4 @@
-//! A host's values as the policy's templates: its references are translated, and secrets become variables.
+//! An input's values as the policy's templates: its references are translated, and secrets become variables.
 
 use std::{collections::BTreeMap, ops::Range};
 
@@ -121,7 +121,7 @@ impl Values {
     }
 
     /// Two different secrets never share a variable.
-    fn variable_for(&mut self, label: &str, secret: &str) -> String {
+    pub fn variable_for(&mut self, label: &str, secret: &str) -> String {
         let label = variable_name(label);
         let label = match label.trim_start_matches("X_") {
             "_" | "AUTHORIZATION" | "BEARER" | "HEADER" => "TOKEN",
