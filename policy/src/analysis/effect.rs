@@ -22,8 +22,9 @@ impl<'a> Effect<'a> {
         let terms = |(policy, _, audience): Side<'a, '_>| {
             let settings = Settings {
                 mode: Mode::Enforce,
-                // The registry alone heeds it.
+                // The registry alone heeds these.
                 approvals: 0,
+                public_catalog: None,
                 ..policy.settings.clone()
             };
             let profiles = policy.matching(audience);
