@@ -4,7 +4,6 @@
 //! later. So the record holds every entry that the files have had during the session.
 
 use std::{
-    cell::LazyCell,
     fs,
     io::Write,
     path::{Path, PathBuf},
@@ -98,7 +97,7 @@ pub fn known(
     });
     let (stamps, digest) = (Vec::from_iter(stamps), Some(policy.lease().claims().policy));
     if record.files != stamps || record.policy != digest {
-        let catalogue = LazyCell::new(|| Catalogue::new(policy));
+        let catalogue = Catalogue::new(policy);
         // With no session to end it, an old entry would count for ever.
         if place.session.is_none() {
             record.servers.clear();

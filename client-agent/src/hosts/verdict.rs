@@ -1,9 +1,9 @@
 //! What the policy makes of a launch. An entry's key plays no part.
 
-use std::{collections::HashMap, path::Path};
+use std::{collections::HashMap, path::Path, sync::OnceLock};
 
 use mcp_roster_platform::system;
-use mcp_roster_policy::{Artifact, Denial, Hit, Server, ServerName, Settings, VerifiedPolicy};
+use mcp_roster_policy::{Artifact, Hit, Server, ServerName, Settings, VerifiedPolicy};
 use serde::Serialize;
 
 use super::{
@@ -45,51 +45,41 @@ pub struct Judgement {
     pub differences: Vec<Difference>,
 }
 
-/// A policy's servers, read once, to judge any number of launches by.
+/// A policy's servers, to judge any number of launches by.
+///
+/// Judging keeps no entry, and reads only one for a shim's: every shim judges the hosts' files, and
+/// would hold that memory for as long as it runs.
 pub struct Catalogue<'a> {
     policy: &'a VerifiedPolicy,
-    /// When it was read, in seconds. Exceptions that lapse later still count in it.
+    /// When it was made, in seconds. Exceptions that lapse later still count in it.
     now: u64,
-    servers: Vec<(ServerName, Server)>,
-    /// Positions in `servers`, by what a launch of each would be looked up as.
-    index: HashMap<(Kind, String), Vec<usize>>,
+    servers: OnceLock<Vec<(ServerName, Server)>>,
+    /// The granted servers, by what a launch of each would be looked up as.
+    index: OnceLock<HashMap<(Kind, String), Vec<ServerName>>>,
     /// Whether the file at an absolute path is something other than Roster.
     pub is_other_program: fn(&Path) -> bool,
 }
 
 impl<'a> Catalogue<'a> {
     pub fn new(policy: &'a VerifiedPolicy) -> Self {
-        let now = clock::now().wall / SECOND;
-        let servers: Vec<_> = policy
-            .servers_at(now)
-            .filter_map(|(name, server)| Some((name, server.ok()?)))
-            .collect();
-        let mut index: HashMap<_, Vec<_>> = HashMap::new();
-        for (position, (_, server)) in servers.iter().enumerate() {
-            for key in comparison::keys_of_server(server, system::NAME) {
-                index.entry(key).or_default().push(position);
-            }
-        }
         Self {
             policy,
-            now,
-            servers,
-            index,
+            now: clock::now().wall / SECOND,
+            servers: OnceLock::new(),
+            index: OnceLock::new(),
             is_other_program,
         }
     }
 
     pub fn servers(&self) -> impl Iterator<Item = &(ServerName, Server)> {
-        self.servers.iter()
+        self.kept().iter()
     }
 
     /// The granted server of that name.
     pub fn server(&self, name: &ServerName) -> Option<&Server> {
-        let position = self
-            .servers
-            .binary_search_by(|(other, _)| other.cmp(name))
-            .ok()?;
-        Some(&self.servers[position].1)
+        let servers = self.kept();
+        let position = servers.binary_search_by(|(other, _)| other.cmp(name));
+        Some(&servers[position.ok()?].1)
     }
 
     pub fn judge(&self, identity: &Identity) -> Judgement {
@@ -110,6 +100,27 @@ impl<'a> Catalogue<'a> {
             Some(reason) => Judgement::plain(Verdict::Development, reason),
             None => judgement,
         }
+    }
+
+    fn granted(&self) -> impl Iterator<Item = (ServerName, Server)> {
+        let entries = self.policy.servers_at(self.now);
+        entries.filter_map(|(name, server)| Some((name, server.ok()?)))
+    }
+
+    fn kept(&self) -> &[(ServerName, Server)] {
+        self.servers.get_or_init(|| self.granted().collect())
+    }
+
+    fn index(&self) -> &HashMap<(Kind, String), Vec<ServerName>> {
+        self.index.get_or_init(|| {
+            let mut index: HashMap<_, Vec<_>> = HashMap::new();
+            for (name, server) in self.granted() {
+                for key in comparison::keys_of_server(&server, system::NAME) {
+                    index.entry(key).or_default().push(name.clone());
+                }
+            }
+            index
+        })
     }
 
     /// A block on anything that the command line names. Only an install shows the dependencies.
@@ -138,12 +149,12 @@ impl<'a> Catalogue<'a> {
 
     fn compare(&self, identity: &Identity) -> Judgement {
         let settings: &Settings = self.policy.settings();
-        let positions = comparison::key_of_launch(identity).and_then(|key| self.index.get(&key));
-        let mut alike: Vec<_> = positions
+        let names = comparison::key_of_launch(identity).and_then(|key| self.index().get(&key));
+        let mut alike: Vec<_> = names
             .into_iter()
             .flatten()
-            .filter_map(|position| {
-                let (name, server) = &self.servers[*position];
+            .filter_map(|name| {
+                let server = &self.policy.server_at(name, self.now).ok()?;
                 let mut differences =
                     comparison::differences(identity, server, settings, system::NAME)?;
                 differences.extend(redirection::differences(identity, Some(server)));
@@ -189,7 +200,10 @@ impl<'a> Catalogue<'a> {
             .identifier
             .as_ref()
             .and_then(|name| name.parse().ok());
-        let server = name.as_ref().and_then(|name| self.server(name));
+        let entry = name
+            .as_ref()
+            .map(|name| self.policy.server_at(name, self.now));
+        let server = entry.as_ref().and_then(|entry| entry.as_ref().ok());
         let servers = Vec::from_iter(name.clone().filter(|_| server.is_some()));
         let mut differences = redirection::differences(identity, server);
         let program = identity.location.as_deref().unwrap_or_default();
@@ -213,19 +227,13 @@ impl<'a> Catalogue<'a> {
             return Judgement::drifted("it redirects the shim", servers, differences);
         }
         // The shim itself refuses what is not granted, and starts it once it is.
-        let reason = match (&name, server) {
-            (Some(name), Some(_)) => format!("the shim runs `{name}` as the policy has it"),
-            (Some(name), None) => format!(
-                "the shim refuses `{name}`: {}",
-                self.policy
-                    .server_at(name, self.now)
-                    .err()
-                    .unwrap_or(Denial::NotListed)
-            ),
-            (None, _) if identity.identifier.is_some() => {
+        let reason = match name.zip(entry) {
+            Some((name, Ok(_))) => format!("the shim runs `{name}` as the policy has it"),
+            Some((name, Err(denial))) => format!("the shim refuses `{name}`: {denial}"),
+            None if identity.identifier.is_some() => {
                 "the shim refuses it: that is not a server's name".to_owned()
             }
-            (None, _) => "the router runs the granted servers".to_owned(),
+            None => "the router runs the granted servers".to_owned(),
         };
         Judgement {
             servers,

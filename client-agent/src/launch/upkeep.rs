@@ -17,6 +17,8 @@ use crate::{
 
 /// A server that has not run for this long is installed when it is next started.
 const REMEMBERED_FOR: Millis = 30 * 86_400 * SECOND;
+/// A use this soon after the last is not noted, which spares most launches a write.
+const NOTED_EVERY: Millis = 3_600 * SECOND;
 
 /// What [`tend`] did.
 #[derive(Default)]
@@ -28,9 +30,10 @@ pub struct Tended {
 
 /// Notes that this machine uses `name`. Failing to costs only a later wait.
 pub fn note_use(home: &Home, name: &ServerName) {
-    if home::create_dir(&home.used()).is_ok() {
-        let now = clock::now().wall.to_string();
-        let _ = fs::write(home.used().join(name.as_str()), now);
+    let now = clock::now().wall;
+    let is_noted = last_use(home, name.as_str()).is_some_and(|at| now.abs_diff(at) < NOTED_EVERY);
+    if !is_noted && home::create_dir(&home.used()).is_ok() {
+        let _ = fs::write(home.used().join(name.as_str()), now.to_string());
     }
 }
 
@@ -132,10 +135,13 @@ pub(super) fn known_slot(home: &Home, launch: &Launch) -> Option<Slot> {
 
 fn used(home: &Home, now: Millis) -> impl Iterator<Item = ServerName> {
     let is_recent = move |name: &String| {
-        let text = fs::read_to_string(home.used().join(name)).unwrap_or_default();
-        text.parse()
-            .is_ok_and(|at| now.saturating_sub(at) < REMEMBERED_FOR)
+        last_use(home, name).is_some_and(|at| now.saturating_sub(at) < REMEMBERED_FOR)
     };
     let names = home::names_in(&home.used()).into_iter().filter(is_recent);
     names.filter_map(|name| name.parse().ok())
+}
+
+fn last_use(home: &Home, name: &str) -> Option<Millis> {
+    let text = fs::read_to_string(home.used().join(name)).ok()?;
+    text.parse().ok()
 }

@@ -24,7 +24,7 @@ struct Verifier {
     provider: Arc<CryptoProvider>,
     own: Vec<CertificateDer<'static>>,
     named: Vec<PathBuf>,
-    /// Trusts only `own`, so whatever it accepts, `full` would too.
+    /// Checks the chain, the name and the dates against `own` alone. Its refusal is not final.
     quick: Option<Arc<WebPkiServerVerifier>>,
     full: OnceLock<rustls_platform_verifier::Verifier>,
 }

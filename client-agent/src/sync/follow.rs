@@ -3,7 +3,7 @@
 use std::{pin::pin, thread, time::Duration};
 
 use mcp_roster_platform::lock::FileLock;
-use notify::{RecommendedWatcher, RecursiveMode, Watcher};
+use notify::{Config, EventKindMask, RecommendedWatcher, RecursiveMode, Watcher};
 use tokio::{
     sync::mpsc,
     time::{Instant, sleep, sleep_until},
@@ -154,20 +154,21 @@ impl<F: FnMut(Update<'_>)> Following<F> {
         let (home, sender) = (self.follower.home.clone(), self.follower.sender.clone());
         let shared = [home.device(), home.cache(), home.journal()]
             .map(|path| path.file_name().map(ToOwned::to_owned));
-        let watcher = notify::recommended_watcher(move |event: notify::Result<notify::Event>| {
+        let on_event = move |event: notify::Result<notify::Event>| {
             let is_shared = |path: &std::path::PathBuf| {
                 shared
                     .iter()
                     .any(|name| name.as_deref() == path.file_name())
             };
             if event.map_or(true, |event| {
-                event.need_rescan()
-                    || (!event.kind.is_access() && event.paths.iter().any(is_shared))
+                event.need_rescan() || event.paths.iter().any(is_shared)
             }) {
                 let _ = sender.send(Signal::FilesChanged);
             }
-        });
-        self.watcher = watcher
+        };
+        // Or every hook would wake every shim by reading the policy.
+        let changes = Config::default().with_event_kinds(EventKindMask::CORE);
+        self.watcher = RecommendedWatcher::new(on_event, changes)
             .and_then(|mut watcher| {
                 watcher
                     .watch(home.root(), RecursiveMode::NonRecursive)
@@ -201,7 +202,13 @@ impl<F: FnMut(Update<'_>)> Following<F> {
         let mut fetch = pin!(self.replica.fetch()(long_poll));
         loop {
             tokio::select! {
-                outcome = &mut fetch => return self.record(outcome),
+                outcome = &mut fetch => {
+                    // The launch need not wait for the disk to note that nothing has changed.
+                    if awaited && self.replica.is_confirmed_by(&outcome) {
+                        self.announce();
+                    }
+                    return self.record(outcome);
+                }
                 () = &mut patience, if awaited => awaited = false,
                 () = self.attend(LONGEST_REST) => if self.urgent { return },
             }

@@ -212,6 +212,15 @@ impl Replica {
         step
     }
 
+    /// Whether `outcome` changes nothing but the time of the last sync, under a lease that holds.
+    pub(super) fn is_confirmed_by(&self, outcome: &Outcome) -> bool {
+        let is_same = |fetched: &Fetched| fetched.policy.is_none() && fetched.renewed.is_none();
+        outcome.as_ref().is_ok_and(is_same)
+            && self.standing.journal.failure.is_none()
+            && !self.standing.is_behind()
+            && self.standing.current(clock::now().wall).is_ok()
+    }
+
     /// Applies a sync's outcome, on disk and in memory.
     pub(super) fn record(&mut self, outcome: Outcome) {
         let _lock = self.lock_for_writing();

@@ -8,6 +8,7 @@ mod adopting;
 mod approvals;
 mod audit;
 mod blocks;
+mod certificates;
 mod clients;
 mod commands;
 mod containers;
