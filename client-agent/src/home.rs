@@ -3,6 +3,7 @@
 use std::{
     env, fs, io,
     path::{Path, PathBuf},
+    time::Duration,
 };
 
 use mcp_roster_platform::{files, system};
@@ -12,6 +13,8 @@ use crate::error::{Error, Result};
 
 /// The format of every record. A later release reads it, or migrates it.
 const FORMAT: u32 = 1;
+/// No living process takes this long over a draft.
+const ABANDONED_AFTER: Duration = Duration::from_secs(3_600);
 
 #[derive(Clone, Debug)]
 pub struct Home(PathBuf);
@@ -50,6 +53,18 @@ impl Home {
 
     pub fn create(&self) -> Result<()> {
         create_dir(&self.0)
+    }
+
+    /// Removes what processes were writing when they were killed.
+    pub fn sweep(&self) {
+        // The file system's own time, since a file server's clock may differ from this machine's.
+        let Ok(now) = fs::metadata(&self.0).and_then(|folder| folder.modified()) else {
+            return;
+        };
+        let inner = names_in(&self.0).into_iter().map(|name| self.0.join(name));
+        for folder in inner.chain([self.0.clone()]) {
+            files::sweep_drafts(&folder, now - ABANDONED_AFTER);
+        }
     }
 
     /// The enrolment.

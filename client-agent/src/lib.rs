@@ -1,12 +1,15 @@
 //! `roster`: the agent on a developer's machine, and the admin's command line.
 //!
-//! This is a library only so that the fuzz target can link to it. Its interface is the command line.
+//! This is a library only so that the fuzz targets can link to it. Its interface is the command line.
 
 mod adopt;
 mod cli;
 mod clock;
 mod doctor;
 mod error;
+#[cfg(feature = "fuzzing")]
+#[doc(hidden)]
+pub mod fuzzing;
 mod home;
 mod hook;
 mod hosts;
@@ -27,10 +30,6 @@ mod watch;
 use std::process::ExitCode;
 
 use error::{Error, Result};
-
-#[cfg(feature = "fuzzing")]
-#[doc(hidden)]
-pub use shim::simulation::oracle::message_path;
 
 #[doc(hidden)]
 pub fn main() -> ExitCode {

@@ -84,7 +84,7 @@ impl Binding {
         .hint(how_to_enrol(Some(self)))
     }
 
-    fn parse(bytes: &[u8], path: &Path) -> Result<Self> {
+    pub fn parse(bytes: &[u8], path: &Path) -> Result<Self> {
         let refuse = |why: &str| {
             Error::bad_input(format_args!("{} {why}", path.display()))
                 .hint("your admin writes it with `roster policy export machine.toml`")

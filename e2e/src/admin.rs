@@ -5,7 +5,7 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use reqwest::{Certificate, Client, Method, Response, redirect};
+use reqwest::{Certificate, Client, Method, Response, StatusCode, redirect};
 use serde_json::{Value, json};
 
 use crate::{http::RUNTIME, patience};
@@ -144,8 +144,13 @@ impl Admin {
         serde_json::from_str(&self.exchange(method, route, body)).unwrap()
     }
 
-    #[track_caller]
-    fn exchange(&self, method: Method, route: &str, body: Option<Value>) -> String {
+    /// Any call, which may be refused or get no answer.
+    pub fn attempt(
+        &self,
+        method: Method,
+        route: &str,
+        body: Option<Value>,
+    ) -> reqwest::Result<(StatusCode, String)> {
         let mut request = self
             .client
             .request(method, format!("{}{route}", self.url))
@@ -153,11 +158,15 @@ impl Admin {
         if let Some(body) = body {
             request = request.json(&body);
         }
-        let exchange = async {
+        RUNTIME.block_on(async {
             let response = request.send().await?;
-            reqwest::Result::Ok((response.status(), response.text().await?))
-        };
-        let (status, text) = RUNTIME.block_on(exchange).unwrap();
+            Ok((response.status(), response.text().await?))
+        })
+    }
+
+    #[track_caller]
+    fn exchange(&self, method: Method, route: &str, body: Option<Value>) -> String {
+        let (status, text) = self.attempt(method, route, body).unwrap();
         assert!(status.is_success(), "{route} answered {status}: {text}");
         text
     }

@@ -3,6 +3,7 @@
 //! The monotonic clock is left alone, so a step forward is what a process sees after a sleep.
 
 use std::{
+    ffi::OsString,
     fs,
     path::{Path, PathBuf},
     process::Command,
@@ -32,20 +33,30 @@ impl Clock {
     }
 
     pub fn advance(&self, by: Duration) {
+        self.set(|ahead| ahead + by);
+    }
+
+    pub fn set_right(&self) {
+        self.set(|_| Duration::ZERO);
+    }
+
+    fn set(&self, change: impl FnOnce(Duration) -> Duration) {
         let mut ahead = self.ahead.lock().unwrap();
-        *ahead += by;
+        *ahead = change(*ahead);
         // Renamed into place, since it is read whenever a process asks the time.
         let draft = self.file.with_extension("new");
         fs::write(&draft, format!("+{}\n", ahead.as_secs())).unwrap();
         fs::rename(draft, &self.file).unwrap();
     }
 
-    pub(crate) fn set_back(command: &mut Command, by: Duration) {
-        command
-            .env("LD_PRELOAD", tools::faketime())
-            .env("FAKETIME", format!("-{}", by.as_secs()))
-            .env("FAKETIME_DONT_FAKE_MONOTONIC", "1")
-            .env("NO_FAKE_STAT", "1");
+    /// The variables that put a process's clock so far behind.
+    pub(crate) fn behind(by: Duration) -> [(&'static str, OsString); 4] {
+        [
+            ("LD_PRELOAD", tools::faketime().into()),
+            ("FAKETIME", format!("-{}", by.as_secs()).into()),
+            ("FAKETIME_DONT_FAKE_MONOTONIC", "1".into()),
+            ("NO_FAKE_STAT", "1".into()),
+        ]
     }
 
     pub(crate) fn drive(&self, command: &mut Command) {

@@ -65,6 +65,11 @@ impl Enclosure {
         }
     }
 
+    /// Its `/`, as seen from outside.
+    pub fn root(&self) -> PathBuf {
+        format!("/proc/{}/root", self.first).into()
+    }
+
     /// The process that it starts stays outside, and its one child is `program`.
     pub fn command(&self, program: &Path, home: &Path) -> Command {
         let mut nsenter = tools::isolated(Path::new("nsenter"), home);

@@ -9,11 +9,15 @@ use std::{
     path::{Path, PathBuf},
     process::Command,
     sync::Arc,
+    time::Duration,
 };
 
 use tempfile::TempDir;
 
-use crate::{Clock, Finished, HANDSHAKE, Handle, Host, Process, Sdk, enclosure::Enclosure, tools};
+use crate::{
+    Admin, Clock, Finished, HANDSHAKE, Handle, Host, Process, Sdk, enclosure::Enclosure,
+    org::announced_url, tools,
+};
 
 const NOT_ENCLOSED: &str = "the watcher stops processes, so it runs only on an enclosed laptop";
 
@@ -61,6 +65,37 @@ impl Laptop {
             enclosure: Some(Arc::new(enclosure)),
             ..self.clone()
         }
+    }
+
+    /// With a clock that the registry does not share.
+    pub fn with_own_clock(&self) -> (Self, Clock) {
+        let (mut laptop, clock) = (self.clone(), Clock::new(self.home()));
+        laptop.clock = Some(clock.clone());
+        (laptop, clock)
+    }
+
+    /// With a clock that is so far behind.
+    pub fn set_back(&self, by: Duration) -> Self {
+        let mut laptop = self.clone();
+        let variables = Clock::behind(by).map(|(name, value)| (name.to_owned(), value));
+        laptop.variables.extend(variables);
+        laptop
+    }
+
+    /// A registry on this enclosed machine, and its admin.
+    pub fn registry(&self, data: &Path, flags: &[&str]) -> (Process, Admin) {
+        let mut command = self.command(tools::roster_server());
+        command.args(["--listen", "127.0.0.1:0", "--data-dir"]);
+        command.arg(data).args(flags);
+        let mut registry = Process::spawn(command);
+        let admin = Admin::new(&announced_url(&mut registry), &self.reach(data));
+        (registry, admin)
+    }
+
+    /// Where a test finds what an enclosed laptop has at `path`, which may be on a mount of its own.
+    pub fn reach(&self, path: &Path) -> PathBuf {
+        let enclosure = self.enclosure.as_ref().expect("the laptop is not enclosed");
+        enclosure.root().join(path.strip_prefix("/").unwrap())
     }
 
     /// With nothing on `PATH` but these, of `python3` and `uv`.
@@ -143,15 +178,20 @@ impl Laptop {
 
     /// The processes that are installing in the background. They are no shim's descendants.
     pub fn installers(&self) -> Vec<Handle> {
+        let mut processes = self.processes();
+        processes.retain(|it| it.arguments().iter().any(|word| word == "internal-install"));
+        processes
+    }
+
+    /// Every process that has this machine's `HOME`, whoever started it.
+    pub fn processes(&self) -> Vec<Handle> {
         let home = format!("HOME={}\0", self.home().display());
-        let has = |pid: u32, file, text: &str| {
-            fs::read_to_string(format!("/proc/{pid}/{file}")).is_ok_and(|it| it.contains(text))
-        };
         let processes = fs::read_dir("/proc").unwrap().flatten();
         processes
             .filter_map(|process| process.file_name().to_str()?.parse().ok())
-            .filter(|&pid| {
-                has(pid, "cmdline", "\0internal-install\0") && has(pid, "environ", &home)
+            .filter(|pid: &u32| {
+                fs::read_to_string(format!("/proc/{pid}/environ"))
+                    .is_ok_and(|it| it.contains(&home))
             })
             .map(Handle::open)
             .collect()

@@ -16,6 +16,7 @@
 mod admin;
 mod clock;
 mod crowd;
+mod disk;
 mod enclosure;
 mod front;
 mod host;
@@ -36,6 +37,7 @@ mod watched;
 pub use admin::Admin;
 pub use clock::{Clock, DAY, HOUR};
 pub use crowd::Crowd;
+pub use disk::SmallDisk;
 pub use front::{Behaviour, Front};
 pub use host::{HANDSHAKE, Host, REVISIONS, RpcError, STATELESS, Sdk};
 pub use laptop::Laptop;

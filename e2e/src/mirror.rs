@@ -122,7 +122,11 @@ fn pack(manifest: &Value) -> (Vec<u8>, String) {
     )
     .unwrap();
     // The tests share npm's cache, which would answer for a tarball that another mirror also has.
-    fs::write(package.join("origin"), folder.path().display().to_string()).unwrap();
+    fs::write(
+        package.join("origin"),
+        folder.path().file_name().unwrap().as_encoded_bytes(),
+    )
+    .unwrap();
     let mut tar = Command::new("tar");
     tar.args(["-czf", "package.tgz", "package"])
         .current_dir(&folder);

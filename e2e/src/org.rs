@@ -225,7 +225,7 @@ impl OrgBuilder {
         }
         clock.iter().for_each(|clock| clock.drive(&mut command));
         if let Some(ago) = self.founded_ago {
-            Clock::set_back(&mut command, ago);
+            command.envs(Clock::behind(ago));
         }
 
         let mut registry = Process::spawn(command);
@@ -253,7 +253,7 @@ fn server_command(folder: &Path, database: Option<&str>) -> Command {
     command
 }
 
-fn announced_url(registry: &mut Process) -> String {
+pub(crate) fn announced_url(registry: &mut Process) -> String {
     let (stdout, first_line) = (registry.take_stdout(), Watched::default());
     let heard = first_line.clone();
     thread::spawn(move || {

@@ -18,7 +18,10 @@ use tokio::{
 };
 use tokio_rustls::TlsAcceptor;
 
-use crate::tasks::Tasks;
+use crate::{
+    lobby::{Lobby, Seat},
+    tasks::Tasks,
+};
 
 const HANDSHAKE: Duration = Duration::from_secs(10);
 /// It also ends a connection that is idle between requests.
@@ -43,21 +46,28 @@ pub fn bind(address: SocketAddr) -> io::Result<TcpListener> {
 
 /// Accepts connections until it is dropped.
 pub async fn accept(socket: TcpListener, tls: Option<TlsAcceptor>, router: Router, tasks: &Tasks) {
+    let lobby = Lobby::default();
     loop {
         match socket.accept().await {
             Ok((stream, peer)) => {
+                let (seat, dismissal) = lobby.enter().await;
                 let connection = Connection {
                     peer: Peer(peer),
+                    seat,
                     router: router.clone(),
                     tasks: tasks.clone(),
                 };
-                tasks.spawn(connection.run(stream, tls.clone()));
+                let tls = tls.clone();
+                tasks.spawn(dismissal.or_end_of(|| connection.run(stream, tls)));
             }
             Err(error) if error.kind() == io::ErrorKind::ConnectionAborted => {}
             Err(error) => {
-                // Most likely out of descriptors, which only time mends.
-                tracing::warn!(%error, "cannot accept a connection");
-                sleep(ACCEPT_PAUSE).await;
+                // Most likely out of descriptors.
+                let closed = lobby.shrink().await;
+                tracing::warn!(%error, closed, "cannot accept a connection");
+                if closed == 0 {
+                    sleep(ACCEPT_PAUSE).await;
+                }
             }
         }
     }
@@ -65,6 +75,7 @@ pub async fn accept(socket: TcpListener, tls: Option<TlsAcceptor>, router: Route
 
 struct Connection {
     peer: Peer,
+    seat: Seat,
     router: Router,
     tasks: Tasks,
 }
@@ -101,8 +112,12 @@ impl Connection {
 
     async fn serve(&self, stream: impl AsyncRead + AsyncWrite + Unpin) {
         let (router, peer) = (TowerToHyperService::new(self.router.clone()), self.peer);
+        let seat = self.seat.clone();
         let service = service_fn(move |mut request: hyper::Request<hyper::body::Incoming>| {
             request.extensions_mut().insert(peer);
+            if seat.is_taken() {
+                request.extensions_mut().insert(seat.clone());
+            }
             router.call(request)
         });
         let mut connection = pin!(

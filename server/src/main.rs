@@ -11,6 +11,7 @@ mod console;
 mod distribution;
 mod identity;
 mod listener;
+mod lobby;
 mod logging;
 mod metrics;
 mod operations;

@@ -94,6 +94,15 @@ impl Journal {
             .collect()
     }
 
+    /// Clears away the drafts that killed processes left beside any file. One that stays is reported by the next write.
+    pub fn tidy(&self) {
+        for file in self.files().into_iter().flatten() {
+            let _ = self
+                .steps(&file)
+                .and_then(|steps| self.sweep(&file, &steps));
+        }
+    }
+
     /// Reverses all that was done to `file`, or only shows what that would do.
     pub fn undo(&self, file: &Path, dry_run: bool) -> Outcome {
         let mut outcome = Outcome::of(file);
@@ -159,6 +168,7 @@ impl Journal {
         if let Ok(Snapshot {
             text: Some(text), ..
         }) = Snapshot::take(&draft)
+            && !text.is_empty()
             && !is_known(digest(&text))
         {
             home::write(&self.keepsake(file, text.as_bytes())?, text.as_bytes())?;

@@ -13,6 +13,8 @@ mod diff;
 mod document;
 mod file;
 mod fit;
+#[cfg(feature = "fuzzing")]
+pub mod fuzzing;
 mod journal;
 pub mod needs;
 mod passing;

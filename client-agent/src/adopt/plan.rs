@@ -107,7 +107,9 @@ impl Plan {
 
     /// Makes the changes, each recorded for `adopt --undo`. A file that fails does not stop the others.
     pub fn apply(&self, home: &Home) -> Vec<Outcome> {
-        let mut journal = None;
+        let is_begun = home.undo().exists();
+        let mut journal = is_begun.then(|| Journal::open(home).ok()).flatten();
+        journal.iter().for_each(Journal::tidy);
         self.each(|plan| {
             file::until_settled(&plan.name, |snapshot| {
                 let made = plan.make(snapshot)?;

@@ -10,6 +10,8 @@ mod briefing;
 mod decide;
 mod deed;
 mod dialect;
+#[cfg(feature = "fuzzing")]
+pub mod fuzzing;
 mod guards;
 pub mod install;
 mod minutes;

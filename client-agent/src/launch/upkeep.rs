@@ -39,6 +39,7 @@ pub fn note_use(home: &Home, name: &ServerName) {
 
 /// Does both jobs, without waiting for the network. The caller looks after `own` itself.
 pub fn tend(home: &Home, own: &[ServerName]) -> Tended {
+    home.sweep();
     let (replica, now) = (Replica::load(home), clock::now().wall);
     let Ok(policy) = replica.standing().current(now) else {
         return Tended::default();

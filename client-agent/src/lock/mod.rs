@@ -12,6 +12,8 @@ use mcp_roster_policy::{Draft, Filling, Lock, LockFile, Pin, Server, ServerName,
 
 pub use plan::Date;
 use plan::{Job, Work};
+#[cfg(feature = "fuzzing")]
+pub use resolve::installer_output;
 pub use review::{Review, Status};
 
 use crate::{

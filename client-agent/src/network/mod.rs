@@ -96,6 +96,8 @@ pub fn cause(error: &reqwest::Error) -> String {
         format!(
             "its certificate is from an unknown authority (if that is your organisation's or its proxy's, name the CA's file in SSL_CERT_FILE, or under `ca` in {WHERE})"
         )
+    } else if mentions("certificate expired") || mentions("certificate not valid yet") {
+        "its certificate has expired or is not valid yet by this machine's clock (set the clock right; if it is right, tell whoever runs the server)".to_owned()
     } else {
         root.to_owned()
     }

@@ -7,6 +7,8 @@ mod catalogue;
 mod endpoint;
 mod events;
 mod failure;
+#[cfg(feature = "fuzzing")]
+pub mod fuzzing;
 mod inbox;
 mod memory;
 mod mirror;

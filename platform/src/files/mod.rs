@@ -4,14 +4,18 @@
 #[cfg_attr(windows, path = "windows.rs")]
 mod native;
 
+use std::fs;
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
+use std::time::SystemTime;
 
 use tempfile::{NamedTempFile, TempPath};
 
 #[cfg(windows)]
 pub(crate) use native::wide_name;
 pub(crate) use native::{create_new, open_or_create, rename, sync_folder};
+
+const DRAFT_PREFIX: &str = ".roster-draft-";
 
 /// Creates a folder and its missing parents, each private to this user. One that exists keeps its permissions.
 pub fn create_private_dir(path: impl AsRef<Path>) -> io::Result<()> {
@@ -35,7 +39,9 @@ impl Draft {
     /// A draft of the file at `path`, whose folder must exist.
     pub fn new(path: impl AsRef<Path>) -> io::Result<Self> {
         let path = path.as_ref().to_owned();
-        let file = tempfile::Builder::new().make_in(folder_of(&path), native::create_new)?;
+        let file = tempfile::Builder::new()
+            .prefix(DRAFT_PREFIX)
+            .make_in(folder_of(&path), native::create_new)?;
         Ok(Self { file, path })
     }
 
@@ -79,6 +85,21 @@ pub(crate) fn move_to_vacancy(draft: TempPath, path: &Path) -> io::Result<bool> 
         Ok(()) => native::sync_folder(folder_of(path)).map(|()| true),
         Err(failure) if failure.error.kind() == io::ErrorKind::AlreadyExists => Ok(false),
         Err(failure) => Err(failure.error),
+    }
+}
+
+/// Removes the drafts in `folder` that were last written before `time`. Only a process that was killed leaves one.
+pub fn sweep_drafts(folder: &Path, time: SystemTime) {
+    for entry in fs::read_dir(folder).into_iter().flatten().flatten() {
+        let written = || entry.metadata()?.modified();
+        if entry
+            .file_name()
+            .to_string_lossy()
+            .starts_with(DRAFT_PREFIX)
+            && written().is_ok_and(|written| written < time)
+        {
+            let _ = fs::remove_file(entry.path());
+        }
     }
 }
 

@@ -156,3 +156,36 @@ impl Process {
         read(self.id).filter(|_| self.is_running())
     }
 }
+
+#[cfg(all(test, unix))]
+mod tests {
+    use std::io::{Read, Write};
+    use std::process::{Command, Stdio};
+
+    use super::*;
+
+    #[test]
+    fn a_process_that_has_only_inherited_an_id_is_not_signalled() {
+        let mut cat = Command::new("cat");
+        let mut heir = cat
+            .stdin(Stdio::piped())
+            .stdout(Stdio::piped())
+            .spawn()
+            .unwrap();
+        let mut ended = Process::find(heir.id()).unwrap();
+        ended.started -= 1;
+
+        assert_eq!(stop(&[ended], |_| false).unwrap(), []);
+        native::end(ended, true);
+
+        heir.stdin.take().unwrap().write_all(b"alive").unwrap();
+        let mut echo = String::new();
+        heir.stdout
+            .take()
+            .unwrap()
+            .read_to_string(&mut echo)
+            .unwrap();
+        assert!(heir.wait().unwrap().success());
+        assert_eq!(echo, "alive");
+    }
+}

@@ -18,7 +18,10 @@ use super::{
     Shared,
     problem::{Refusal, Result},
 };
-use crate::auth::{self, Actor, Checked, Permit};
+use crate::{
+    auth::{self, Actor, Checked, Permit},
+    lobby::Seat,
+};
 
 /// The permit that the request's bearer token earns.
 pub struct Bearer<P>(pub P);
@@ -26,8 +29,12 @@ pub struct Bearer<P>(pub P);
 /// Whose token a request carries, once [`Bearer`] has checked it, even if their role is too low.
 ///
 /// The middleware puts it in the request's extensions, and reads it once the handler has answered.
-#[derive(Clone, Default)]
-pub struct Caller(Arc<OnceLock<Actor>>);
+#[derive(Clone)]
+pub struct Caller {
+    actor: Arc<OnceLock<Actor>>,
+    /// Its connection's, which is given up once the caller is known.
+    seat: Option<Seat>,
+}
 
 /// The route's one path parameter.
 pub struct Path<T>(pub T);
@@ -36,16 +43,26 @@ pub struct Path<T>(pub T);
 pub struct Query<T>(pub T);
 
 impl Caller {
+    pub fn unknown(seat: Option<Seat>) -> Self {
+        let actor = Arc::default();
+        Self { actor, seat }
+    }
+
     pub fn actor(&self) -> Option<&Actor> {
-        self.0.get()
+        self.actor.get()
     }
 
     pub fn name(&self, actor: &Actor) {
-        self.0.get_or_init(|| actor.clone());
+        self.know(|| actor.clone());
     }
 
     pub fn note(&self, checked: &Checked) {
-        self.0.get_or_init(|| checked.actor());
+        self.know(|| checked.actor());
+    }
+
+    fn know(&self, actor: impl FnOnce() -> Actor) {
+        self.actor.get_or_init(actor);
+        self.seat.iter().for_each(Seat::vacate);
     }
 }
 

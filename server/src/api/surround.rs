@@ -59,7 +59,7 @@ impl Call {
     }
 
     fn begin(request: &mut Request) -> Self {
-        let caller = Caller::default();
+        let caller = Caller::unknown(request.extensions_mut().remove());
         request.extensions_mut().insert(caller.clone());
         Self {
             started: Instant::now(),

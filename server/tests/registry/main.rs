@@ -40,6 +40,7 @@ mod reports;
 mod review;
 mod roles;
 mod rotation;
+mod slow_clients;
 mod spec;
 mod startup;
 mod sync;

@@ -14,6 +14,7 @@ on_both_engines!(
     first_starts_at_the_same_time_found_one_registry,
     a_first_start_that_failed_midway_is_redone,
     a_missing_or_wrong_key_file_is_refused_and_left_alone,
+    an_upgrade_that_stops_midway_leaves_the_old_schema,
     a_newer_schema_is_refused,
 );
 
@@ -80,6 +81,24 @@ async fn a_missing_or_wrong_key_file_is_refused_and_left_alone(engine: Engine) {
     }
     fs::write(&path, key).unwrap();
     site.start(&[]).await.device().await.lease().await;
+}
+
+async fn an_upgrade_that_stops_midway_leaves_the_old_schema(engine: Engine) {
+    let site = Site::new(engine).await;
+    fs::create_dir(site.file("")).unwrap();
+    fs::write(site.file("roster.db"), "").unwrap();
+    let steps = match engine {
+        Engine::Sqlite => mcp_roster_migrations::sqlite(),
+        Engine::Postgres => mcp_roster_migrations::postgres(),
+    };
+    steps.run_to(1, &mut site.database().await).await.unwrap();
+    // In the way of the fifth step.
+    site.execute("CREATE TABLE webhooks (id TEXT)").await;
+    assert_refused(&site.run(&[]).await, "webhooks");
+    assert_eq!(site.count("_sqlx_migrations").await, 1);
+
+    site.execute("DROP TABLE webhooks").await;
+    assert_eq!(site.start(&[]).await.publish(&policy(&["files"])).await, 1);
 }
 
 async fn a_newer_schema_is_refused(engine: Engine) {

@@ -86,6 +86,14 @@ pub fn resolve(
     }
 }
 
+/// The fuzz target for what npm and uv write.
+#[cfg(feature = "fuzzing")]
+pub fn installer_output(input: &[u8]) {
+    let _ = npm::tree(input);
+    let packages = pypi::packages(&String::from_utf8_lossy(input)).unwrap_or_default();
+    assert!(packages.iter().all(|package| !package.sha256.is_empty()));
+}
+
 /// With no version, the digest of `latest` becomes the version.
 fn image(request: &Request<'_>, source: &OciSource) -> Result<Resolved, Setback> {
     let given = Some(request.version).filter(|version| !version.is_empty());

@@ -94,7 +94,7 @@ pub fn resolve(request: &Request<'_>, source: &NpmSource) -> Result<Resolved, Se
     })
 }
 
-fn tree(package_lock: &[u8]) -> Result<NpmTree> {
+pub fn tree(package_lock: &[u8]) -> Result<NpmTree> {
     let PackageLock { packages } = serde_json::from_slice(package_lock).map_err(|error| {
         Error::failure(format_args!("cannot read npm's answer: {error}")).hint("use npm 9 or later")
     })?;

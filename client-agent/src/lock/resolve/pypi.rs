@@ -231,7 +231,7 @@ fn builders(checkout: &Path) -> Result<Vec<String>> {
 }
 
 /// Reads what uv wrote. Its options are skipped, since they hold the mirror's address.
-fn packages(requirements: &str) -> Result<Vec<PypiPackage>> {
+pub fn packages(requirements: &str) -> Result<Vec<PypiPackage>> {
     let joined = requirements.replace("\r\n", "\n").replace("\\\n", " ");
     let lines = joined.lines().map(str::trim);
     let lines = lines.filter(|line| !line.is_empty() && !line.starts_with(['#', '-']));

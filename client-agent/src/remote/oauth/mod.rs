@@ -21,6 +21,8 @@ use serde::{Deserialize, Serialize};
 use url::Url;
 
 pub use authorizer::Authorizer;
+#[cfg(feature = "fuzzing")]
+pub use challenge::Challenge;
 pub use device::instructions;
 pub use organisation::earn_proof;
 pub use sign_in::{Flow, sign_in, sign_out};

@@ -4,7 +4,7 @@ mod commands;
 mod page;
 mod quick_start;
 
-use std::fs;
+use std::{fs, process::Command};
 
 use mcp_roster_e2e::Laptop;
 use page::{Page, repository};
@@ -48,6 +48,21 @@ fn every_relative_link_leads_to_a_file_and_a_heading() {
         }
     }
     assert!(broken.is_empty(), "{broken:#?}");
+}
+
+#[test]
+fn every_failure_names_a_test_that_exists() {
+    let mut search = Command::new("grep");
+    search.args(["-rhoE", "--include=*.rs", r"fn \w+\("]);
+    search.args(["client-agent", "e2e", "platform", "policy", "server"]);
+    let found = search.current_dir(repository()).output().unwrap();
+    let functions = String::from_utf8(found.stdout).unwrap();
+
+    let mut names = Page::read(&repository().join("docs/failures.md")).spans;
+    names.retain(|span| span.matches('_').count() > 2);
+    assert!(!names.is_empty());
+    names.retain(|name| !functions.contains(&format!("fn {name}")));
+    assert!(names.is_empty(), "{names:#?}");
 }
 
 #[test]

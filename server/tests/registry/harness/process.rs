@@ -59,6 +59,15 @@ impl Process {
         assert_eq!(self.child.try_wait().unwrap(), None, "it has ended");
     }
 
+    /// Lets it have no more than `most` descriptors.
+    #[cfg(target_os = "linux")]
+    pub fn limit_descriptors(&self, most: u64) {
+        use rustix::process::{Resource, Rlimit, prlimit};
+        let (current, maximum) = (Some(most), Some(most));
+        let pid = Some(Pid::from_child(&self.child));
+        prlimit(pid, Resource::Nofile, Rlimit { current, maximum }).unwrap();
+    }
+
     pub fn terminate(&mut self) {
         self.signal(Signal::TERM);
     }
