@@ -106,7 +106,9 @@ impl Org {
 
     /// The same, with its clock so far behind.
     pub(crate) fn restart_ago(&mut self, ago: Duration, args: &[&str]) {
-        self.restart_with(args, |command| Clock::set_back(command, ago));
+        self.restart_with(args, |command| {
+            command.envs(Clock::behind(ago));
+        });
     }
 
     fn restart_with(&mut self, args: &[&str], adjust: impl FnOnce(&mut Command)) {
