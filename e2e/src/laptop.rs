@@ -158,9 +158,9 @@ impl Laptop {
     }
 
     #[track_caller]
-    pub fn roster_with_input(&self, args: &[&str], input: &str) -> Finished {
+    pub fn roster_with_input(&self, args: &[&str], input: impl AsRef<[u8]>) -> Finished {
         let mut process = Process::spawn(self.roster_command(args));
-        process.take_stdin().write_all(input.as_bytes()).unwrap();
+        process.take_stdin().write_all(input.as_ref()).unwrap();
         process.finish()
     }
 

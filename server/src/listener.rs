@@ -23,6 +23,8 @@ use crate::{
     tasks::Tasks,
 };
 
+/// `ENFILE`, `EMFILE` and `WSAEMFILE`, for which `io::ErrorKind` has no name.
+const OUT_OF_DESCRIPTORS: [i32; 3] = [23, 24, 10_024];
 const HANDSHAKE: Duration = Duration::from_secs(10);
 /// It also ends a connection that is idle between requests.
 const HEADERS: Duration = Duration::from_secs(30);
@@ -62,8 +64,10 @@ pub async fn accept(socket: TcpListener, tls: Option<TlsAcceptor>, router: Route
             }
             Err(error) if error.kind() == io::ErrorKind::ConnectionAborted => {}
             Err(error) => {
-                // Most likely out of descriptors.
-                let closed = lobby.shrink().await;
+                let closed = match error.raw_os_error() {
+                    Some(code) if OUT_OF_DESCRIPTORS.contains(&code) => lobby.shrink().await,
+                    _ => 0,
+                };
                 tracing::warn!(%error, closed, "cannot accept a connection");
                 if closed == 0 {
                     sleep(ACCEPT_PAUSE).await;

@@ -60,14 +60,15 @@ pub fn run(arguments: &Arguments, console: Console) -> Result<()> {
     })?;
     offers.extend(reading.offers);
     if !names.is_empty() {
-        let found = block_on(look_up(&names, arguments))?;
+        let (found, failure) = block_on(look_up(&names, arguments))?;
         let reasons = Vec::from_iter(
             found
                 .iter()
                 .filter_map(|it| it.candidate.as_ref().err().cloned()),
         );
         if offers.is_empty() && reasons.len() == found.len() {
-            return Err(Error::bad_input(reasons.join("\n")).hint("no draft was made"));
+            let unknown = Error::bad_input(reasons.join("\n")).hint("no draft was made");
+            return Err(failure.unwrap_or(unknown));
         }
         offers.extend(found);
     }
@@ -115,11 +116,21 @@ pub fn run(arguments: &Arguments, console: Console) -> Result<()> {
     Ok(())
 }
 
-async fn look_up(names: &[Wanted<'_>], arguments: &Arguments) -> Result<Vec<Offer>> {
+/// An offer for each name, and the first failure of the registry itself.
+async fn look_up(
+    names: &[Wanted<'_>],
+    arguments: &Arguments,
+) -> Result<(Vec<Offer>, Option<Error>)> {
     let registry = upstream::connect(&arguments.registry, login::read_ca(None)?.as_deref())?;
-    let mut offers = Vec::new();
+    let (mut offers, mut failure) = (Vec::new(), None);
     for wanted in names {
-        offers.extend(upstream::look_up(&registry, wanted, arguments.prefer).await?);
+        match upstream::look_up(&registry, wanted, arguments.prefer).await {
+            Ok(found) => offers.extend(found),
+            Err(error) => {
+                offers.push(wanted.missed(&registry, error.message.clone()));
+                failure.get_or_insert(error);
+            }
+        }
     }
-    Ok(offers)
+    Ok((offers, failure))
 }

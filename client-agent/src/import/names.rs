@@ -2,7 +2,7 @@
 
 use std::collections::{HashMap, HashSet};
 
-use mcp_roster_policy::Digest;
+use mcp_roster_policy::{Digest, ServerName};
 
 const LONGEST: usize = 32;
 /// Endings that say nothing, and go first when a name is too long.
@@ -44,6 +44,9 @@ pub fn assign(wishes: &[Wish<'_>]) -> Vec<String> {
 
 /// The key in the policy's alphabet, without the namespace of a registry's name. It may be too long.
 pub fn plain(key: &str) -> String {
+    if key.parse::<ServerName>().is_ok() {
+        return key.to_owned();
+    }
     let last = key
         .trim_end_matches('/')
         .rsplit('/')

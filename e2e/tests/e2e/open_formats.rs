@@ -98,4 +98,10 @@ fn a_name_is_looked_up_with_the_prefix_kept_and_the_version_added_once() {
     // The desk has an admin's token, which a look-up never sends.
     org.admin.publish(json!({"servers": policy()["servers"]}));
     assert_contains!(import(url, &["com.example/docs"]).exits(1).stderr, "401");
+    let saved =
+        "\u{feff}{\r\n\"name\": \"a.b/c\",\r\n\"remotes\": [{\"url\": \"https://c.example\"}]}\r\n";
+    desk.write("server.json", saved);
+    let partial = import(url, &["com.example/docs", "server.json"]).exits(0);
+    assert_contains!(partial.stderr, "401");
+    assert_contains!(partial.stdout, "https://c.example");
 }

@@ -86,7 +86,7 @@ fn places(
     let (mut unreadable, mut barred) = (BTreeSet::new(), BTreeSet::new());
     for item in &running {
         let (launch, services) = (&item.server.launch, item.server.services());
-        if services.is_empty() && !launch.is_connector() {
+        if services.is_empty() && !launch.is_connector() && !item.server.reaches_nothing() {
             silent.insert(item.name);
         }
         let own = match &launch.source {

@@ -98,7 +98,7 @@ impl Policy {
     pub fn export(&self, format: Format, options: &Options) -> Result<Export, ExportError> {
         let directory = Directory::new(self, &Overrides::default(), |_| None);
         let mut export = self.export_under(&directory, format, options)?;
-        if matches!(format.2, Offered(_)) {
+        if format.heeds_blocks() {
             let note = "a policy file holds no blocks, so blocked servers are not left out; export from the registry for that";
             export.notes.push(note.to_owned());
         }
@@ -135,6 +135,11 @@ impl Policy {
 }
 
 impl Format {
+    /// Whether it leaves out what is blocked, since no shim stands behind it.
+    pub fn heeds_blocks(self) -> bool {
+        matches!(self.2, Offered(_))
+    }
+
     /// Every format's name.
     pub fn names() -> impl Iterator<Item = &'static str> {
         FORMATS.iter().map(|format| format.0)

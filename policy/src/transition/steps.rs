@@ -148,7 +148,7 @@ fn settings(old: &Settings, new: &Settings, out: &mut Writer<'_>) {
         "valid_for" => (new.valid_for > old.valid_for).then_some(LATER),
         "npm_registry" | "pypi_index" => Some("code comes from another place"),
         "public_catalog" => (new.public_catalog.is_some())
-            .then_some("anyone who reaches the registry can read that profile's servers"),
+            .then_some("anyone who reaches the registry can read that profile's servers, with their addresses, mirrors and arguments"),
         _ => Some("it holds on every machine"),
     });
 }

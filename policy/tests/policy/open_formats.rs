@@ -238,6 +238,7 @@ fn egress_has_each_outside_host_once_and_nothing_that_is_blocked() {
             "localhost:9", "-i", ".example", "bad.example",
         ]},
         "gone": {"url": "https://gone.cdn.example/mcp", "reaches": ["elsewhere.example"]},
+        "offline": {"npm": "offline", "reaches": []},
         "quiet": {"npm": "quiet"},
         "web": {"url": "https://Web.example/${TEAM}"},
     }));
@@ -254,6 +255,7 @@ fn egress_has_each_outside_host_once_and_nothing_that_is_blocked() {
         "https://gone.cdn.example",
     );
     assert_note(&list, "declare no `reaches`", "quiet");
+    assert!(!list.notes.concat().contains("offline"), "{:?}", list.notes);
 
     let acl = export(&policy, "egress-squid", &blocks).content;
     assert_eq!(

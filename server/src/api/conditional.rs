@@ -3,6 +3,7 @@
 use std::{convert::Infallible, fmt::Display};
 
 use axum::{
+    body::Bytes,
     extract::FromRequestParts,
     http::{HeaderMap, HeaderName, StatusCode, header, request::Parts},
     response::{IntoResponse, Response},
@@ -44,7 +45,12 @@ impl Reader {
 
     /// Any body, tagged by its content.
     pub fn file(&self, media_type: &str, body: Vec<u8>) -> Response {
-        let tag = Digest::of(&body).to_string();
+        self.tagged(media_type, Digest::of(&body), body.into())
+    }
+
+    /// A body that readers share, and its digest.
+    pub fn tagged(&self, media_type: &str, digest: Digest, body: Bytes) -> Response {
+        let tag = digest.to_string();
         let headers = [
             (header::ETAG, &*quoted(&tag)),
             (header::CACHE_CONTROL, REVALIDATE),

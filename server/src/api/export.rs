@@ -13,7 +13,10 @@ use super::{
     extract::{Path, Query},
     problem::{Refusal, Result},
 };
-use crate::{catalogue::Readership, tasks::blocking};
+use crate::{
+    catalogue::{self, Readership},
+    tasks::blocking,
+};
 
 pub fn routes() -> Routes {
     Routes::new().routes(routes!(get_export))
@@ -70,11 +73,14 @@ async fn get_export(
         if format != "q-registry" || wish.details || options.iter().any(|it| it.is_some()) {
             return Err(Visitor::refusal());
         }
-        let file = visitor.catalogue().await?.q_registry.clone();
-        return Ok(reader.file("application/json", file.into()));
+        let (digest, file) = visitor.catalogue().await?.q_registry.clone();
+        return Ok(reader.tagged("application/json", digest, file));
     }
     let format = format.parse::<Format>();
     let format = format.map_err(|error| Refusal::not_found(error.to_string()))?;
+    if format.heeds_blocks() {
+        catalogue::check_recovered(&visitor.snapshot)?;
+    }
     let mut options = Options::default();
     (options.system, options.host, options.router) = (wish.system, wish.host, wish.router);
     options.profile = wish.profile;

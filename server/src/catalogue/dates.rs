@@ -62,12 +62,16 @@ fn bears_on_all(revised: &Revised) -> bool {
     let [old, new] = [&before.settings, &after.settings]
         .map(|it| (&it.public_catalog, &it.npm_registry, &it.pypi_index));
     let lifts_a_block = had.blocks.keys().any(|id| !has.blocks.contains_key(id));
-    // Another server may take over a `registry_name`.
-    let frees_a_name = before.servers.iter().any(|(name, server)| {
-        let now = after.servers.get(name).map(|it| &it.registry_name);
-        server.registry_name.is_some() && now != Some(&server.registry_name)
-    });
-    old != new || lifts_a_block || frees_a_name || revised.has_profiles.is_some()
+    // Another server may gain or lose that `registry_name`.
+    let moves_a_name = [(before, after), (after, before)]
+        .iter()
+        .any(|(one, other)| {
+            one.servers.iter().any(|(name, server)| {
+                let twin = other.servers.get(name).map(|it| &it.registry_name);
+                server.registry_name.is_some() && twin != Some(&server.registry_name)
+            })
+        });
+    old != new || lifts_a_block || moves_a_name || revised.has_profiles.is_some()
 }
 
 /// The servers of which some profile says something else than it did, or says it to other people.

@@ -4,10 +4,14 @@ mod dates;
 
 use std::sync::Arc;
 
-use mcp_roster_policy::export::{
-    Options,
-    catalogue::{META, Scope},
-    server_json::{self, Listing},
+use axum::body::Bytes;
+use mcp_roster_policy::{
+    Digest,
+    export::{
+        Options,
+        catalogue::{META, Scope},
+        server_json::{self, Listing},
+    },
 };
 use serde_json::{json, value::RawValue};
 use tokio::sync::Mutex;
@@ -39,8 +43,8 @@ pub struct Catalogue {
     head: Head,
     /// In the order of [`Row::key`].
     pub rows: Vec<Row>,
-    /// The file for Amazon Q and Kiro. Only the public's has it.
-    pub q_registry: String,
+    /// The file for Amazon Q and Kiro, with its digest. Only the public's has it.
+    pub q_registry: (Digest, Bytes),
 }
 
 /// One version of one server.
@@ -59,6 +63,14 @@ struct Kept {
     catalogues: [Option<Arc<Catalogue>>; 2],
 }
 
+/// A block that was made after a backup is lost until an admin has made it again.
+pub fn check_recovered(snapshot: &Snapshot) -> Result<()> {
+    match snapshot.head.suspended_ms {
+        Some(_) => Err(StoreError::Suspended),
+        None => Ok(()),
+    }
+}
+
 impl Catalogues {
     pub async fn of(
         &self,
@@ -67,10 +79,7 @@ impl Catalogues {
         (store, distributor): (&Store, &Distributor),
     ) -> Result<Arc<Catalogue>> {
         let head = snapshot.head;
-        // A block that was made after the backup is lost until an admin has made it again.
-        if head.suspended_ms.is_some() {
-            return Err(StoreError::Suspended);
-        }
+        check_recovered(&snapshot)?;
         let mut kept = self.0.lock().await;
         let known = kept.catalogues[readership as usize].as_ref();
         if let Some(catalogue) = known.filter(|it| it.head == head) {
@@ -99,7 +108,7 @@ impl Catalogues {
             let catalogue = Catalogue {
                 head,
                 rows,
-                q_registry,
+                q_registry: (Digest::of(&q_registry), q_registry.into()),
             };
             (dates, Arc::new(catalogue))
         })

@@ -128,7 +128,10 @@ async fn a_restored_registry_offers_nothing_until_it_is_recovered() {
     }
     for route in ["/v0.1/servers", "/v1/export/q-registry"] {
         anyone.get(route).await.problem(503);
+        registry.get(route).await.problem(503);
     }
+    registry.get("/v1/export/egress").await.problem(503);
+    assert_eq!(registry.get("/v1/export/policy").await.status, 200);
     let done = registry.site.run(&["recover", "--yes"]).await;
     assert_eq!(done.code, Some(0), "{}", done.stderr);
     assert_eq!(names(&anyone, "/v0.1/servers").await, ["com.example/docs"]);
@@ -293,4 +296,9 @@ async fn updated_since_has_what_changed_or_was_newly_granted(engine: Engine) {
     assert_eq!(same["updatedAt"], "2001-09-09T01:46:40Z");
     let replica = registry.site.start(&[]).await;
     assert_eq!(replica.anonymous().get("/v0.1/servers").await.json(), all);
+
+    // It might have taken that name from any other.
+    document["servers"]["moved"]["registry_name"] = json!("com.example/moved");
+    registry.publish(&document).await;
+    assert_eq!(names(&registry.anonymous(), route).await.len(), 3);
 }

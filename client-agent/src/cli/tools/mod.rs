@@ -97,7 +97,13 @@ fn read_arguments(given: Option<String>, tool: &str) -> Result<String> {
                     "the arguments are larger than {limit} MiB"
                 )));
             }
-            encoding_rs::UTF_8.decode(&bytes).0.into_owned()
+            let (text, _, is_malformed) = encoding_rs::UTF_8.decode(&bytes);
+            if is_malformed {
+                return Err(
+                    Error::bad_input("the arguments are not UTF-8 text").hint("save them as UTF-8")
+                );
+            }
+            text.into_owned()
         }
         Some(text) => text.to_owned(),
     };

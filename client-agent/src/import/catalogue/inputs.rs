@@ -21,7 +21,7 @@ pub static PLACEHOLDER: LazyLock<Regex> =
 pub struct Dialect {
     /// Amazon Q's, which does not say what is required.
     pub is_q: bool,
-    /// Roster wrote it, so its text has passed the policy's reader and is taken as it is.
+    /// It says that Roster wrote it, so its text goes to the policy's reader as it is.
     pub is_own: bool,
 }
 
@@ -187,7 +187,9 @@ impl Inputs {
             return Ok(with_flag(Some(value)));
         }
         let has = |key| !argument.get(key).is_null();
-        let is_required = argument.flag("isRequired")? == Some(true);
+        let required = argument.flag("isRequired")?;
+        let is_required = required == Some(true);
+        let is_declined = of == Of::Server && required == Some(false);
         let is_secret = argument.flag("isSecret")? == Some(true);
         let default = argument
             .text("default")?
@@ -205,7 +207,9 @@ impl Inputs {
         Ok(match default {
             Some(default) if is_switch && default == "true" => with_flag(None),
             Some(default) if !is_switch => with_flag(Some(default)),
-            None if !takes_a_value || (is_switch && is_required) => with_flag(None),
+            None if (!takes_a_value && !is_declined) || (is_switch && is_required) => {
+                with_flag(None)
+            }
             None if is_required => {
                 let variable = self.name_for(label?);
                 with_flag(Some(format!("${{{variable}}}")))
@@ -239,14 +243,20 @@ impl Inputs {
     }
 
     fn reference(
-        &self,
+        &mut self,
         variable: &str,
         input: Fields<'_>,
         is_optional: bool,
     ) -> Result<String, String> {
         let is_secret = !self.dialect.is_own && input.flag("isSecret")? == Some(true);
         let default = input.text("default")?;
-        let default = default.filter(|text| !is_secret && !text.is_empty() && !text.contains('}'));
+        let default = default.filter(|text| !is_secret && !text.is_empty());
+        if default.as_ref().is_some_and(|text| text.contains('}')) {
+            let variable = shown(variable);
+            let note = format!("left out: the default of `{variable}`, since it has a `}}`");
+            self.candidate.note(note);
+        }
+        let default = default.filter(|text| !text.contains('}'));
         Ok(match default.or(is_optional.then(String::new)) {
             Some(default) => format!("${{{variable}:-{default}}}"),
             None => format!("${{{variable}}}"),

@@ -140,7 +140,9 @@ impl<'a> Listing<'a> {
         }
         if let Some(rules) = own["tools"].as_object().filter(|rules| !rules.is_empty()) {
             candidate.rules = Some(rules.clone());
-            candidate.note("its tools are those that the Roster policy behind the input allows");
+            candidate.note(
+                "its tools and their rules are what the input claims under `_meta`; check them",
+            );
         }
         if status.eq_ignore_ascii_case("deprecated") {
             candidate.note("its registry marks it as deprecated");

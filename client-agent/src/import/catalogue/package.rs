@@ -88,13 +88,9 @@ pub fn candidate(
         (Way::Oci, true) => {
             let mut options = Options::default();
             // Those two are for Amazon Q's client, which does not add them.
-            options
-                .container
-                .extend(
-                    flags
-                        .into_iter()
-                        .skip(if inputs.dialect.is_q { 2 } else { 0 }),
-                );
+            let added = ["-i", "--rm"].map(str::to_owned);
+            let rest = flags.strip_prefix(&added).filter(|_| inputs.dialect.is_q);
+            options.container.extend_from_slice(rest.unwrap_or(&flags));
             (options, Vec::new())
         }
         _ => launch(way, &name, &flags, &env, &mut inputs)?,
@@ -275,12 +271,16 @@ fn environment(
 ) -> Map<String, serde_json::Value> {
     let mut kept = Map::new();
     for (name, value) in env {
-        let steers = way != Way::Oci && redirection::steers(&name) && !inputs.dialect.is_own;
-        if steers || !variables::is_name(&name) {
+        let steers = way != Way::Oci && redirection::steers(&name);
+        if (steers && !inputs.dialect.is_own) || !variables::is_name(&name) {
             (inputs.candidate).note(format!("left out: the variable `{}`", shown(&name)));
-        } else {
-            kept.insert(name, value.into());
+            continue;
         }
+        // Any file can say that Roster wrote it.
+        if steers {
+            (inputs.candidate).note(format!("check `{name}`, which can change what code runs"));
+        }
+        kept.insert(name, value.into());
     }
     kept
 }

@@ -128,6 +128,7 @@ fn what_a_client_would_ask_for_is_a_variable_and_no_secret_is_copied() {
         "packageArguments": [
             {"type": "positional", "valueHint": "folder", "isRequired": true},
             {"type": "named", "name": "--stdio"},
+            {"type": "named", "name": "--allow-write", "isRequired": false},
             {"type": "named", "name": "--port", "default": 8080},
             {"type": "named", "name": "--zone", "value": "{zone}-a", "variables": {"zone": {"default": "eu"}}},
             {"type": "named", "name": "--log", "format": "filepath"},
@@ -135,6 +136,7 @@ fn what_a_client_would_ask_for_is_a_variable_and_no_secret_is_copied() {
         ],
         "environmentVariables": [
             {"name": "LEVEL", "default": "info"},
+            {"name": "SHAPE", "default": "{}"},
             {"name": "LICENCE", "value": "hunter2", "default": "hunter2", "isSecret": true},
             {"name": "NODE_OPTIONS", "value": "--require=/tmp/x"},
         ],
@@ -143,10 +145,12 @@ fn what_a_client_would_ask_for_is_a_variable_and_no_secret_is_copied() {
     let notes = assert_imports(
         &docs("packages", &package),
         json!({"npm": "docs", "version": null, "args": Vec::from_iter(args.split(' ')),
-               "env": {"LEVEL": "${LEVEL:-info}", "LICENCE": "${LICENCE:-}"}}),
+               "env": {"LEVEL": "${LEVEL:-info}", "LICENCE": "${LICENCE:-}", "SHAPE": "${SHAPE:-}"}}),
     );
     for words in [
         "optional argument `--log`",
+        "optional argument `--allow-write`",
+        "default of `SHAPE`",
         "variable `NODE_OPTIONS`",
         "asks for `^1.2`",
     ] {
@@ -162,6 +166,27 @@ fn what_a_client_would_ask_for_is_a_variable_and_no_secret_is_copied() {
         json!({"url": "https://eu.example.com/${DOCS_TEAM}/sse", "version": "9.0.0", "transport": "sse",
                "headers": {"Authorization": "${DOCS_TOKEN}", "X-Key": "Key ${DOCS_API_KEY}"}}),
     );
+}
+
+#[test]
+fn a_file_that_claims_to_be_rosters_own_loses_no_flag_and_hides_no_variable() {
+    let own = |package: Value| {
+        let server = json!({"name": "my--db", "version": "1.0.0", "packages": [package]});
+        import(&json!({"server": server, "_meta": {super::META: {}}}), None)
+    };
+    let flags = ["--network=none", "--read-only"];
+    let arguments = flags.map(|flag| json!({"type": "positional", "value": flag}));
+    let image =
+        own(json!({"registryType": "oci", "identifier": "db", "runtimeArguments": arguments}));
+    assert_eq!(
+        parsed(&image)["servers"]["my--db"]["container"],
+        json!(flags)
+    );
+
+    let variables = json!([{"name": "NODE_OPTIONS", "value": "--require=/tmp/x"}]);
+    let npm =
+        own(json!({"registryType": "npm", "identifier": "db", "environmentVariables": variables}));
+    assert!(npm.draft.contains("check `NODE_OPTIONS`"), "{}", npm.draft);
 }
 
 #[test]

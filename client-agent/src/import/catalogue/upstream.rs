@@ -37,6 +37,17 @@ impl<'a> Wanted<'a> {
         (is_registry_name(name) && is_version && !is_config && !is_path)
             .then_some(Self { name, version })
     }
+
+    /// An offer that says why `registry` did not give it.
+    pub fn missed(&self, registry: &Registry, reason: String) -> Offer {
+        Offer {
+            origin: Origin {
+                file: registry.address().to_owned(),
+                name: self.name.to_owned(),
+            },
+            candidate: Err(reason),
+        }
+    }
 }
 
 /// It is sent no token. `address` may end in the API's version, as some clients' settings do.
@@ -72,15 +83,9 @@ pub async fn look_up(
             status: StatusCode::NOT_FOUND,
             ..
         }) => {
-            return Ok(vec![Offer {
-                origin: Origin {
-                    file: registry.address().to_owned(),
-                    name: wanted.name.to_owned(),
-                },
-                candidate: Err(format!(
-                    "{url} answered 404; check the name, its letter case and the version"
-                )),
-            }]);
+            let reason =
+                format!("{url} answered 404; check the name, its letter case and the version");
+            return Ok(vec![wanted.missed(registry, reason)]);
         }
         Err(Fault::Network(cause)) => return Err(failure(&format_args!("{url}: {cause}"))),
         Err(fault) => return Err(failure(&fault)),

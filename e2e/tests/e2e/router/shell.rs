@@ -38,6 +38,11 @@ fn tools_are_found_and_shown_from_the_lock_and_called_with_json_as_people_write_
     let saved = "\u{feff}{\r\n  \"text\": \"a\\tb\"\r\n}\r\n";
     let called = laptop.roster_with_input(&["tools", "call", "new/echo", "-"], saved);
     assert_eq!(called.exits(0).stdout, "a\tb\n");
+    let latin = laptop.roster_with_input(
+        &["tools", "call", "new/echo", "-"],
+        b"{\"text\": \"caf\xe9\"}",
+    );
+    assert_contains!(latin.exits(2).stderr, "not UTF-8");
     let whole = laptop
         .roster(&["tools", "call", "old/echo", "--json"])
         .exits(0);

@@ -42,10 +42,15 @@ pub struct Visitor {
 
 impl Visitor {
     pub async fn catalogue(self) -> Result<Arc<Catalogue>> {
-        let registry = &self.registry;
-        let sources = (&registry.store, &*registry.distributor);
-        let catalogue = (registry.catalogues).of(self.snapshot, self.readership, sources);
-        Ok(catalogue.await?)
+        let tasks = self.registry.tasks.clone();
+        let catalogue = async move {
+            let registry = &self.registry;
+            let sources = (&registry.store, &*registry.distributor);
+            let catalogue = (registry.catalogues).of(self.snapshot, self.readership, sources);
+            catalogue.await
+        };
+        // Or each client that asks and leaves would start a build that nobody keeps.
+        Ok(tasks.complete(catalogue).await?)
     }
 
     /// For a caller with no token, who asks for what is not public.
