@@ -132,7 +132,10 @@ impl Session {
             .finish();
         let request = self.request(Method::GET, &format!("{path}?{query}"));
         let mut response = self.exchange(request, Value::Null).await?;
-        response.headers_mut().remove(header::CACHE_CONTROL);
+        // The console's own are stricter.
+        for name in [header::CACHE_CONTROL, header::CONTENT_SECURITY_POLICY] {
+            response.headers_mut().remove(name);
+        }
         Ok(Reply::Other(response))
     }
 }

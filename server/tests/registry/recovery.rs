@@ -203,6 +203,13 @@ async fn only_a_signed_lease_ahead_of_the_database_suspends_it(engine: Engine) {
         let shift = async |by: i64| {
             site.execute(&format!("UPDATE {column} = {name} + ({by})"))
                 .await;
+            // A snapshot takes the history of memberships back with it.
+            if name == "generation" {
+                let history = format!("UPDATE memberships SET serial = serial + ({by}) * 100");
+                site.execute(&history).await;
+                // After any write, the registry reads it at once.
+                registry.invite(json!({})).await;
+            }
             assert_eq!(registry.get("/readyz").await.status, 200);
         };
         shift(forward).await;

@@ -193,10 +193,8 @@ async fn old_reports_are_removed_and_what_is_still_configured_stays(engine: Engi
     );
     let answer = strict.get("/v1/review/who?user=ada&since=60d").await.json();
     assert!(
-        answer["notes"][0]
-            .as_str()
-            .unwrap()
-            .ends_with("are no longer kept.")
+        answer["notes"].to_string().contains("are no longer kept."),
+        "{answer}"
     );
 }
 

@@ -48,6 +48,7 @@ async fn the_spec_describes_the_keys_that_a_policy_can_have() {
         "description": "A team", "groups": ["team"], "users": ["ada"], "priority": 1, "mode": "audit",
         "servers": {"image": "all"}, "deny": ["remote"], "develop": {"loopback": true},
     }});
+    document["commands"] = json!({"triage": {"description": "Triages", "arguments": ["bug"], "prompt": "Read {bug}."}});
     registry.publish(&document).await;
     let described = |name: &str| keys(&schemas[name]["properties"]);
     assert_eq!(described("Policy"), keys(&document));

@@ -19,12 +19,15 @@ fn a_clock_that_is_behind_is_reported_and_stops_nothing() {
         .allowing("files", stub::entry(&[]));
     let laptop = org.laptop();
     let slow = laptop.set_back(3 * DAY);
+    // Each new lease tells the time.
+    org.admin.allow("second", stub::entry(&[]));
     assert_contains!(
         slow.roster(&["sync"]).exits(0).stderr,
         "behind the registry's"
     );
     stub::assert_serves(&slow.connect("files"));
 
+    org.admin.remove("second");
     let sync = laptop.roster(&["sync"]).exits(0);
     assert!(!sync.stderr.contains("clock"), "{sync:?}");
 }

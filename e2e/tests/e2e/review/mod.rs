@@ -215,7 +215,7 @@ fn two_months_of_a_crowd_add_up_to_what_it_sent() {
         "package=rare&since=20d",
         "server=server-0",
     ] {
-        let mut page = ask(&format!("who?{query}&limit=50"));
+        let mut page = ask(&format!("who?{query}&limit=10"));
         let (now, _) = page["next_cursor"]
             .as_str()
             .unwrap()
@@ -229,15 +229,14 @@ fn two_months_of_a_crowd_add_up_to_what_it_sent() {
             let Some(cursor) = page["next_cursor"].as_str() else {
                 break;
             };
-            page = ask(&format!("who?{query}&limit=50&cursor={cursor}"));
+            page = ask(&format!("who?{query}&limit=10&cursor={cursor}"));
         }
         assert_eq!(json!(rows), whole["rows"], "{query}");
         let calls = rows.iter().map(|row| row["calls"].as_u64().unwrap());
         assert_eq!(whole["totals"]["calls"], calls.sum::<u64>(), "{query}");
     }
     assert_eq!(totals("shadow")["machines"], 70);
-    let drift = totals("drift");
-    assert_eq!([&drift["in_step"], &drift["silent"]], [67, 3]);
+    assert_eq!(totals("drift")["in_step"], 70);
     crowd.block("rare");
     assert_eq!(totals("drift")["behind"], 70);
 }

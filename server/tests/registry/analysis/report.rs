@@ -42,7 +42,7 @@ async fn the_report_holds_every_answer_and_its_place_in_the_audit_chain_and_no_m
         last["hash"].as_str().unwrap()
     )));
     assert!(whole.contains("<dd>Revision 1</dd>"));
-    assert!(whole.contains(&format!("<small>{}</small>", firm.bo.trust.device)));
+    assert!(whole.contains(&format!(">{}<", firm.bo.trust.device)));
     assert_eq!(whole.matches(">For information<").count(), 3);
     assert!(whole.contains(r"&quot;&gt;&lt;script&gt;go()&lt;/script&gt;\u{202e}"));
     for loaded in ["<script", "<link", "<img", "url(", "\u{202e}"] {

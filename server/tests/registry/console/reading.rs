@@ -47,7 +47,7 @@ async fn markup_escapes_and_invisible_characters_stay_text_on_every_page(engine:
 
     let pages = crawl(&mut Browser::of(&registry.admin(MARKUP).await).await).await;
     for (path, page) in &pages {
-        if path.contains("/csv") {
+        if path.contains("/csv") || path.contains(".csv") {
             let mut cells = page.split([',', '\n']);
             assert!(
                 !cells.any(|cell| cell.trim_start_matches('"').starts_with('=')),
