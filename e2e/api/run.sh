@@ -32,7 +32,7 @@ ROSTER_API_INVITE=$(python -c 'import base64, sys; print(base64.urlsafe_b64decod
 ROSTER_API_DEVICE=$(member token <.roster/device.json)
 ROSTER_API_ADMIN=$admin
 ROSTER_API_SPARE=$(roster-server admin-token --data-dir data --for spare)
-export ROSTER_API_{ADMIN,DEVICE,INVITE,SPARE}
+export ROSTER_API_ADMIN ROSTER_API_DEVICE ROSTER_API_INVITE ROSTER_API_SPARE
 
 run() {
   schemathesis --config-file "$repository/e2e/api/schemathesis.toml" run "$url/openapi.json" "$@"
