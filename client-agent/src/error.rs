@@ -2,6 +2,9 @@
 
 use std::{fmt, io, path::Path};
 
+/// How many letters a mistyped name may have wrong.
+const SLIPS: usize = 2;
+
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
 /// The exit statuses of the public contract, other than success.
@@ -45,6 +48,21 @@ impl Error {
     /// For `map_err`: "cannot VERB PATH: CAUSE".
     pub fn file(verb: &str, path: &Path) -> impl FnOnce(io::Error) -> Self {
         move |error| Self::failure(format_args!("cannot {verb} {}: {error}", path.display()))
+    }
+
+    /// Puts the name among `known` that `written` is a likely slip for, if any, before the hint.
+    pub fn or_meant<'a>(self, written: &str, known: impl Iterator<Item = &'a str>) -> Self {
+        let near = known.filter(|name| name.len().abs_diff(written.len()) <= SLIPS);
+        let nearest = near
+            .map(|name| (strsim::damerau_levenshtein(written, name), name))
+            .min();
+        match (nearest, &self.hint) {
+            (Some((slips, name)), Some(hint)) if slips <= SLIPS.min(name.len() / 3) => {
+                let hint = format!("did you mean `{name}`? If not, {hint}");
+                self.hint(hint)
+            }
+            _ => self,
+        }
     }
 
     pub fn hint(self, hint: impl fmt::Display) -> Self {

@@ -34,6 +34,7 @@ use error::{Error, Result};
 #[doc(hidden)]
 pub fn main() -> ExitCode {
     mcp_roster_platform::tree::run_keeper_if_asked();
+    mcp_roster_platform::system::keep_one_heap();
     // A shim with a dead thread could keep a server alive without following the policy. Ending the
     // process makes the keeper end the server.
     let report = std::panic::take_hook();

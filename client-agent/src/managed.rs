@@ -53,7 +53,7 @@ pub fn binding() -> Result<Option<Binding>> {
 pub fn how_to_enrol(binding: Option<&Binding>) -> &'static str {
     match binding.map(|binding| &binding.enrolment) {
         None | Some(Enrolment::Personal) => {
-            "ask your admin for an invite and run `roster enroll INVITE`"
+            "ask your admin for an invite and run `roster enroll INVITE`; a CI job sets ROSTER_INVITE and runs `roster sync`"
         }
         Some(_) => "run `roster enroll`, with no invite",
     }

@@ -31,6 +31,10 @@ use std::process::ExitCode;
 use anyhow::Context;
 use cli::Command;
 
+/// The system's allocator took a sixth of the time of a revocation, and more of a review's query.
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
 #[tokio::main]
 async fn main() -> ExitCode {
     match cli::parse() {

@@ -1,6 +1,6 @@
 //! Work that runs apart from the request that asked for it.
 
-use std::panic::resume_unwind;
+use std::{panic::resume_unwind, sync::LazyLock, thread};
 
 use tokio::task::JoinHandle;
 use tokio_util::{sync::CancellationToken, task::TaskTracker};
@@ -46,6 +46,32 @@ impl Tasks {
 /// Runs `work` off the threads that serve requests.
 pub async fn blocking<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) -> T {
     join(tokio::task::spawn_blocking(work)).await
+}
+
+/// Deals `items` out to a thread for each core, and gives what `work` makes of each share. It blocks.
+pub fn in_shares<'a, T: Sync, R: Send>(
+    items: &'a [T],
+    work: impl Fn(Vec<&'a T>) -> R + Sync,
+) -> Vec<R> {
+    let (shares, work) = (cores().min(items.len()), &work);
+    thread::scope(|scope| {
+        let share = |first| Vec::from_iter(items.iter().skip(first).step_by(shares));
+        let threads = Vec::from_iter(
+            (0..shares)
+                .map(share)
+                .map(|it| scope.spawn(move || work(it))),
+        );
+        let results = threads.into_iter().map(|thread| thread.join());
+        results
+            .map(|result| result.unwrap_or_else(|panic| resume_unwind(panic)))
+            .collect()
+    })
+}
+
+pub fn cores() -> usize {
+    static CORES: LazyLock<usize> =
+        LazyLock::new(|| thread::available_parallelism().map_or(1, usize::from));
+    *CORES
 }
 
 async fn join<T>(task: JoinHandle<T>) -> T {

@@ -42,6 +42,7 @@ pub fn run(arguments: &Arguments, console: Console) -> Result<()> {
             Some(wanted) => names.push(wanted),
             None => paths.push(input.clone()),
         }
+        paths.extend(Some(input.join("server.json")).filter(|file| file.is_file()));
     }
     let mut files = Machine::current()?.named_files(&paths);
     let (file_count, mut offers) = (files.len(), Vec::new());
@@ -56,7 +57,7 @@ pub fn run(arguments: &Arguments, console: Console) -> Result<()> {
     let reading = import::host::read(&files).map_err(|problems| {
         let problems: Vec<String> = problems.iter().map(Problem::to_string).collect();
         Error::bad_input(problems.join("\n"))
-            .hint("mend the file or leave it out; no draft was made")
+            .hint("mend the file or leave it out, or write a name as in com.example/docs; no draft was made")
     })?;
     offers.extend(reading.offers);
     if !names.is_empty() {

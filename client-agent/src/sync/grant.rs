@@ -53,13 +53,18 @@ impl Grant {
             true => request(format_args!("{name}/{tool}")),
             false => request(format_args!("{name}/TOOL")),
         };
-        Err(match ruling.decided_by {
+        let error = match ruling.decided_by {
             Rule::EntryDenies | Rule::EntryOmits => error.hint(format_args!(
                 "ask {} to allow it in the policy, or {hint}; `roster explain {name}` lists the granted tools",
                 self.contact()
             )),
             _ => error.hint(hint),
-        })
+        };
+        if self.server.tools.contains_key(tool) {
+            return Err(error);
+        }
+        let tools = self.server.tools.keys().map(|name| name.as_str());
+        Err(error.or_meant(tool, tools.filter(|name| self.server.allows(name))))
     }
 
     /// Whom to ask for more.

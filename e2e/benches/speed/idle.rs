@@ -53,16 +53,25 @@ pub fn run() {
 
     let seconds = WATCHED.as_secs();
     table::heading(&format!(
-        "Idle, with {SERVERS} servers | Proportional set size, MiB | Target | Wake-ups in {seconds} s | Shortest rest, s | Target"
+        "Idle, with {SERVERS} servers | Proportional set size, MiB | Target | Of that, heap and stacks | Wake-ups in {seconds} s | Shortest rest, s | Target"
     ));
     for (label, family, _client, wake_ups, _) in &cases {
-        let sizes = family
-            .iter()
-            .map(|pid| proc_figure(&format!("{pid}/smaps_rollup"), "Pss:"));
-        let size = Target::AtMost(12.0).beside(sizes.sum::<f64>() / 1024.0);
+        let mebibytes = |field| {
+            let sizes = family
+                .iter()
+                .map(|pid| proc_figure(&format!("{pid}/smaps_rollup"), field));
+            sizes.sum::<f64>() / 1024.0
+        };
+        let (size, heap) = (
+            Target::AtMost(12.0).beside(mebibytes("Pss:")),
+            mebibytes("Pss_Anon:"),
+        );
         let rests = wake_ups.windows(2).map(|pair| pair[1] - pair[0]);
         let rest = Target::AtLeast(10.0).beside(rests.min().unwrap_or(WATCHED).as_secs_f64());
-        println!("| {label} | {size} | {} | {rest} |", wake_ups.len());
+        println!(
+            "| {label} | {size} | {heap:.1} | {} | {rest} |",
+            wake_ups.len()
+        );
     }
 }
 

@@ -37,9 +37,11 @@ fn measure() {
             2 => fastmcp(),
             _ => laptop.roster_command(&["run", "echo"]),
         });
-        let (small, large) = (client.small_call_micros(), client.large_call_millis(3));
         let status = format!("{}/status", client.process.handle().pid);
-        [small, large, proc_figure(&status, "VmHWM:") / 1024.0]
+        let mebibytes = |field| proc_figure(&status, field) / 1024.0;
+        let (small, resting) = (client.small_call_micros(), mebibytes("VmRSS:"));
+        let (large, peak) = (client.large_call_millis(3), mebibytes("VmHWM:"));
+        [small, large, peak, peak - resting]
     });
 
     let large = format!("A {LARGE_MIB} MiB result");
@@ -76,12 +78,17 @@ fn measure() {
         roster[1] / socat[1],
         Target::AtMost(1.25),
     );
-    let share = roster[2] / LARGE_MIB as f64;
-    row(
-        &format!("{large}, peak resident MiB"),
-        2,
-        "Roster to the result",
-        share,
-        Target::AtMost(1.5),
-    );
+    for (figure, what) in [
+        (2, "peak resident MiB"),
+        (3, "MiB added to what was resident"),
+    ] {
+        let share = roster[figure] / LARGE_MIB as f64;
+        row(
+            &format!("{large}, {what}"),
+            figure,
+            "Roster to the result",
+            share,
+            Target::AtMost(1.5),
+        );
+    }
 }

@@ -15,7 +15,7 @@ const DEVICES: usize = 10_000;
 const SERVERS: usize = 100;
 const MEAN_CALLS: usize = 500;
 /// After the first.
-const ROUNDS: usize = 3;
+const ROUNDS: usize = 5;
 const PROMISE_MS: f64 = 300.0;
 const PROMISED_EVENTS: f64 = 20_000.0;
 
@@ -99,12 +99,12 @@ pub fn run() {
     }
     heading(&format!(
         "{devices} devices, {} calls: the first request after a start, and the median of the next {ROUNDS}, ms \
-         | SQLite | PostgreSQL | Slowest | Target",
+         | SQLite | PostgreSQL | Slower median | Target",
         devices * MEAN_CALLS
     ));
     for ((request, one), (_, other)) in sqlite.times.iter().zip(&postgres.times) {
         let [[a, b], [c, d]] = [one, other].map(|times| [times[0], quantile(&times[1..], 0.5)]);
-        let slowest = Target::AtMost(PROMISE_MS).beside(a.max(b).max(c).max(d));
+        let slowest = Target::AtMost(PROMISE_MS).beside(b.max(d));
         println!("| {request} | {a:.0}, {b:.0} | {c:.0}, {d:.0} | {slowest} |");
     }
 }

@@ -13,7 +13,7 @@ fn login_is_saved_for_the_other_commands_and_the_invite_fixes_user_and_groups() 
     );
     let ca = org.admin.ca_file.as_ref().unwrap().to_str().unwrap();
     let login = ["admin", "login", &org.admin.url, "--ca", ca, "--json"];
-    let signed_in = desk.roster_with_input(&login, &org.admin.token()).exits(0);
+    let signed_in = desk.roster_with_input(&login, org.admin.token()).exits(0);
     assert_eq!(signed_in.json(), json!({"registry": org.admin.url}));
 
     let invite = [

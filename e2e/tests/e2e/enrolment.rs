@@ -10,7 +10,7 @@ fn invite_is_taken_from_an_argument_stdin_or_the_environment() {
     let with_variable = || Laptop::unenrolled().with_variable("ROSTER_INVITE", org.admin.invite());
     for enrolled in [
         Laptop::unenrolled().roster(&["enroll", &org.admin.invite(), "--json"]),
-        Laptop::unenrolled().roster_with_input(&["enroll", "-", "--json"], &org.admin.invite()),
+        Laptop::unenrolled().roster_with_input(&["enroll", "-", "--json"], org.admin.invite()),
         with_variable().roster(&["enroll", "--json"]),
         with_variable().roster(&["sync", "--json"]),
     ] {

@@ -101,7 +101,7 @@ fn a_name_is_looked_up_with_the_prefix_kept_and_the_version_added_once() {
     let saved =
         "\u{feff}{\r\n\"name\": \"a.b/c\",\r\n\"remotes\": [{\"url\": \"https://c.example\"}]}\r\n";
     desk.write("server.json", saved);
-    let partial = import(url, &["com.example/docs", "server.json"]).exits(0);
+    let partial = import(url, &["com.example/docs", "."]).exits(0);
     assert_contains!(partial.stderr, "401");
     assert_contains!(partial.stdout, "https://c.example");
 }

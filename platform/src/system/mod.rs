@@ -134,3 +134,14 @@ pub fn same_variable(a: &OsStr, b: &OsStr) -> bool {
 pub(crate) fn is_bare_name(program: &Path) -> bool {
     program.file_name() == Some(program.as_os_str())
 }
+
+/// Makes all threads allocate from one heap. glibc would give each short-lived thread another, up to eight
+/// for a core, and keep what was freed in each.
+pub fn keep_one_heap() {
+    #[cfg(all(target_os = "linux", target_env = "gnu"))]
+    #[expect(unsafe_code)]
+    // SAFETY: it takes two numbers, and locks the allocator itself.
+    unsafe {
+        libc::mallopt(libc::M_ARENA_MAX, 1);
+    }
+}

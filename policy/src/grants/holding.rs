@@ -43,6 +43,11 @@ impl Holding<'_> {
         self.is_audited || self.grants(tool, self.server().tools.get(tool))
     }
 
+    /// Whether `tool` is granted, which in audit mode is less than what goes through.
+    pub fn is_granted(&self, tool: &str) -> bool {
+        self.server().allows(tool) && self.grants(tool, self.server().tools.get(tool))
+    }
+
     /// The most that an agent can do through it, or none if it can do nothing.
     pub fn access(&self) -> Option<Access> {
         if self.is_audited {

@@ -5,16 +5,15 @@
 use std::{
     collections::{HashMap, HashSet, VecDeque},
     sync::{Arc, Mutex, MutexGuard, PoisonError},
-    thread::available_parallelism,
 };
 
 use mcp_roster_policy::{Audience, Contents, Digest, Directory, Subject};
-use tokio::sync::{Mutex as AsyncMutex, Semaphore};
+use tokio::sync::{Mutex as AsyncMutex, OnceCell, Semaphore};
 
 use super::{Blob, Snapshot, shelf::Shelf};
 use crate::{
     store::{Result, Store, patiently},
-    tasks::blocking,
+    tasks::{blocking, cores},
 };
 
 /// A device may fetch the blob of its lease just after a later publish.
@@ -43,9 +42,17 @@ pub struct Press {
 pub struct Edition {
     revision: u64,
     pub directory: Directory,
-    digests: Mutex<HashMap<Audience, Arc<AsyncMutex<Option<Digest>>>>>,
+    digests: Mutex<HashMap<Audience, Arc<Slot>>>,
     /// The same digests by fingerprint, where later editions find those that a publish left alone.
     by_fingerprint: Mutex<HashMap<Digest, Digest>>,
+}
+
+/// One audience's policy. While it is built, the audience's other devices wait for that one build.
+#[derive(Default)]
+struct Slot {
+    digest: OnceCell<Digest>,
+    /// Held while a policy that has left the shelf is built again.
+    rebuilding: AsyncMutex<()>,
 }
 
 impl Press {
@@ -56,9 +63,7 @@ impl Press {
             recent: Mutex::default(),
             shelf: Arc::new(Mutex::new(Shelf::new(SHELF_BYTES))),
             locks: AsyncMutex::new(Shelf::new(LOCK_SHELF_BYTES)),
-            builders: Arc::new(Semaphore::new(
-                available_parallelism().map_or(1, usize::from),
-            )),
+            builders: Arc::new(Semaphore::new(cores())),
         }
     }
 
@@ -72,17 +77,20 @@ impl Press {
         let edition = self.edition(snapshot).await?;
         let audience = edition.directory.audience(subject, now);
         let slot = edition.slot(&audience);
-        let mut known = slot.lock().await;
-        if let Some(digest) = *known {
-            return Ok(digest);
+        if let Some(digest) = slot.digest.get() {
+            return Ok(*digest);
         }
-        let fingerprint = self.fingerprint(snapshot, edition, audience.clone()).await;
-        let digest = match self.inherited(fingerprint) {
-            Some(digest) => digest,
-            None => self.build(snapshot, edition, audience).await.digest,
+        let find = async || {
+            let fingerprint = self.fingerprint(snapshot, edition, audience.clone()).await;
+            let digest = match self.inherited(fingerprint) {
+                Some(digest) => digest,
+                None => self.build(snapshot, edition, audience).await.digest,
+            };
+            held(&edition.by_fingerprint).insert(fingerprint, digest);
+            digest
         };
-        held(&edition.by_fingerprint).insert(fingerprint, digest);
-        Ok(*known.insert(digest))
+        // Boxed, or every long poll would hold room for a build.
+        Ok(*Box::pin(slot.digest.get_or_init(find)).await)
     }
 
     /// The policy that `subject` is due at `now`.
@@ -92,16 +100,15 @@ impl Press {
         subject: &Subject,
         now: u64,
     ) -> Result<Arc<Blob>> {
+        let digest = self.digest(snapshot, subject, now).await?;
         let edition = self.edition(snapshot).await?;
         let audience = edition.directory.audience(subject, now);
         let slot = edition.slot(&audience);
-        let mut known = slot.lock().await;
-        if let Some(blob) = known.and_then(|digest| held(&self.shelf).get(digest)) {
+        let _turn = slot.rebuilding.lock().await;
+        if let Some(blob) = held(&self.shelf).get(digest) {
             return Ok(blob);
         }
-        let blob = self.build(snapshot, edition, audience).await;
-        *known = Some(blob.digest);
-        Ok(blob)
+        Ok(self.build(snapshot, edition, audience).await)
     }
 
     /// The lock with this digest, if any revision has named it.
@@ -128,8 +135,7 @@ impl Press {
             .flat_map(|(edition, _)| {
                 moments.into_iter().filter_map(|moment| {
                     let audience = edition.directory.audience(subject, moment);
-                    let slot = held(&edition.digests).get(&audience)?.clone();
-                    *slot.try_lock().ok()?
+                    held(&edition.digests).get(&audience)?.digest.get().copied()
                 })
             });
         let digests: HashSet<Digest> = digests.collect();
@@ -234,8 +240,7 @@ impl Press {
 }
 
 impl Edition {
-    /// Its lock is held during a build, so the audience's other devices wait for that one.
-    fn slot(&self, audience: &Audience) -> Arc<AsyncMutex<Option<Digest>>> {
+    fn slot(&self, audience: &Audience) -> Arc<Slot> {
         let mut digests = held(&self.digests);
         digests.entry(audience.clone()).or_default().clone()
     }

@@ -4,7 +4,7 @@
 //! last second within the block and a count, in hexadecimal; one that spans days adds a bit for each.
 //! A query reads a million cells, which is why this is not JSON.
 
-use std::{collections::BTreeMap, fmt::Write};
+use std::{collections::BTreeMap, fmt::Write, iter};
 
 use crate::review::{DAY, Window};
 
@@ -143,7 +143,13 @@ impl Ledger {
 
 impl<'a> Line<'a> {
     pub fn all(block: u64, text: &'a str) -> impl Iterator<Item = Self> {
-        text.split('\n').filter_map(move |line| {
+        let mut rest = text;
+        let lines = iter::from_fn(move || {
+            let line;
+            (line, rest) = cut(rest.trim_start_matches('\n'), b'\n')?;
+            Some(line)
+        });
+        lines.filter_map(move |line| {
             let kind = match line.as_bytes().first()? {
                 b'a' => Kind::Any,
                 b'p' => Kind::Pin,
@@ -151,7 +157,7 @@ impl<'a> Line<'a> {
                 b'u' => Kind::Used,
                 _ => return None,
             };
-            let (name, cells) = line[1..].split_once('\t')?;
+            let (name, cells) = cut(&line[1..], b'\t')?;
             Some(Self {
                 kind,
                 name,
@@ -217,6 +223,12 @@ impl Activity {
             days: self.days | other.days,
         }
     }
+}
+
+/// `split_once` for an ASCII `mark`, which that sets up for longer than a line takes to read.
+pub fn cut(text: &str, mark: u8) -> Option<(&str, &str)> {
+    let place = text.bytes().position(|byte| byte == mark)?;
+    Some((&text[..place], &text[place + 1..]))
 }
 
 fn day_bit(time: u64) -> u32 {

@@ -1,11 +1,9 @@
 //! The fleet as it stood at one moment: the revision in force, and who was in which group and audience.
 
-use std::{
-    collections::{BTreeMap, HashMap},
-    sync::{Arc, Mutex, PoisonError},
-};
+use std::sync::{Arc, Mutex, PoisonError};
 
-use mcp_roster_policy::{Audience, Directory, Server, ServerName, Subject, analysis::Holdings};
+use foldhash::{HashMap, HashMapExt};
+use mcp_roster_policy::{Audience, Directory, Subject, analysis::Holdings};
 use tokio::sync::OnceCell;
 
 use super::{Filter, Result, ReviewError, Reviewer};
@@ -84,7 +82,7 @@ impl Reviewer {
         }
         let locks = async {
             match snapshot.overrides.blocks.is_empty() {
-                true => Ok(HashMap::new()),
+                true => Ok(Default::default()),
                 false => self.contents(snapshot.policy.named_locks().collect()).await,
             }
         };
@@ -137,18 +135,6 @@ impl Fleet {
     pub fn holdings(&self, audience: &Audience) -> Holdings<'_> {
         let policy = &self.snapshot.policy;
         policy.holdings(&self.directory, audience, self.at)
-    }
-
-    /// The wanted servers that `audience` was granted, each at its pin, with its other tools denied.
-    pub fn granted(
-        &self,
-        audience: &Audience,
-        is_wanted: impl Fn(&ServerName) -> bool,
-    ) -> BTreeMap<&ServerName, Server> {
-        let all = self.snapshot.policy.entitlements(&self.directory, audience);
-        let wanted = all.into_iter().filter(|(name, _)| is_wanted(name));
-        let granted = wanted.filter_map(|(name, it)| Some((name, it.at(self.at).ok()?)));
-        granted.collect()
     }
 
     /// How many people these devices belong to.

@@ -4,6 +4,7 @@
 
 use std::collections::{HashMap, HashSet};
 
+use futures_util::future::try_join_all;
 use mcp_roster_policy::report::{Run, Sighting};
 use sqlx::{AssertSqlSafe, query_as, query_scalar};
 
@@ -11,7 +12,7 @@ use super::{BATCH, Result, Store, connect::Engine, from_json, in_bulk, listed, s
 use crate::{
     reports::{
         books::Standing,
-        ledger::{BLOCK, Line, OPENING},
+        ledger::{BLOCK, Line, OPENING, cut},
     },
     review::{DAY, Window},
     tasks::blocking,
@@ -19,6 +20,11 @@ use crate::{
 
 /// Beyond so many, reading every device's ledgers is quicker than looking theirs up.
 const MOST_DEVICES: usize = 2_000;
+/// PostgreSQL joins texts on one core, so two connections each take half of the devices.
+const HALVES: [&str; 2] = [
+    r#" AND device_id < 'dev_8' COLLATE "C""#,
+    r#" AND device_id >= 'dev_8' COLLATE "C""#,
+];
 
 /// Which ledgers to read. The answer may hold more devices and tools than were asked for.
 #[derive(Clone, Copy)]
@@ -97,21 +103,28 @@ impl Store {
                 for some in devices.chunks(BATCH) {
                     let devices = Some(some);
                     sheets.extend(
-                        self.read_sheets(Selection {
-                            devices,
-                            ..selection
-                        })
+                        self.read_sheets(
+                            Selection {
+                                devices,
+                                ..selection
+                            },
+                            "",
+                        )
                         .await?,
                     );
                 }
             }
             _ => {
-                sheets = self
-                    .read_sheets(Selection {
-                        devices: None,
-                        ..selection
-                    })
-                    .await?
+                let everyone = Selection {
+                    devices: None,
+                    ..selection
+                };
+                let parts: &[&str] = match (self.engine, selection.servers) {
+                    (Engine::Sqlite, _) | (_, Some([_])) => &[""],
+                    (Engine::Postgres, _) => &HALVES,
+                };
+                let reads = parts.iter().map(|part| self.read_sheets(everyone, part));
+                sheets.extend(try_join_all(reads).await?.into_iter().flatten());
             }
         }
         if let Some(servers) = selection.servers {
@@ -121,11 +134,11 @@ impl Store {
         Ok(sheets)
     }
 
-    async fn read_sheets(&self, selection: Selection<'_>) -> Result<Vec<Sheet>> {
+    async fn read_sheets(&self, selection: Selection<'_>, part: &str) -> Result<Vec<Sheet>> {
         // Either engine would rather go through many servers' rows in order than look up the devices'.
         let most_servers = selection.devices.map_or(BATCH, |_| 1);
         let servers = selection.servers.filter(|it| it.len() <= most_servers);
-        let (mut narrowing, mut names) = (String::new(), Vec::new());
+        let (mut narrowing, mut names) = (part.to_owned(), Vec::new());
         for (column, wanted) in [("server", servers), ("device_id", selection.devices)] {
             if let Some(wanted) = wanted {
                 let places = listed(wanted.len(), |row| format!("${}", names.len() + row + 5));
@@ -273,7 +286,7 @@ impl Sheet {
         let ledgers = self
             .text
             .split('\u{1e}')
-            .filter_map(|ledger| ledger.split_once('\n'));
+            .filter_map(|ledger| cut(ledger, b'\n'));
         ledgers.map(|(device, lines)| (device, Line::all(self.block, lines)))
     }
 }

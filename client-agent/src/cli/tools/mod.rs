@@ -20,6 +20,7 @@ use crate::{
 #[derive(clap::Subcommand)]
 pub enum Command {
     /// Find granted tools from a few plain words, best first; with none, list them all
+    #[command(visible_alias = "list")]
     Grep {
         words: Vec<String>,
         /// How many to show [default: 10, or all with no words]
@@ -114,7 +115,7 @@ fn read_arguments(given: Option<String>, tool: &str) -> Result<String> {
             "the arguments are not a JSON object: see line {line}, column {column}"
         ))
         .hint(format_args!(
-            r#"write them as '{{"name": "value"}}'; `roster tools show {tool}` lists the names"#
+            r#"write them as '{{"name": "value"}}', or as `- < FILE`; `roster tools show {tool}` lists the names"#
         ))
     })?;
     // In valid JSON, a line can break only between values.

@@ -74,7 +74,7 @@ pub async fn look_up(
     let url = format!("{}/{route}", registry.address());
     let failure = |cause: &dyn std::fmt::Display| {
         Error::failure(format_args!("cannot look up `{}`: {cause}", wanted.name))
-            .hint("name a registry that needs no token with `--registry URL`, or import the server's server.json")
+            .hint("`--registry URL` names a registry that needs no token, and ROSTER_CA its private CA; or import the server's server.json")
     };
     let answer = match registry::exchange(registry.request(Method::GET, &route), 4 * LARGEST).await
     {

@@ -264,6 +264,8 @@ impl Driver {
                 Machine::Router(router) => router.follow(standing, is_refresh, now),
             });
             self.reporter.follow(standing);
+            // Its next tick now counts from here. Left alone, it would wake once more to find that out.
+            self.timer.notify_one();
         }
     }
 

@@ -87,7 +87,7 @@ impl Gate {
                     excerpt(&tool)
                 ))
                 .hint(format_args!(
-                    "ask {} to review it with `roster policy lock`",
+                    "ask {} to review it with `roster policy lock --only {name}`, which also says if it needs `varies`",
                     grant.contact()
                 ));
                 return Clearance::Withheld(request, RpcError::new(code::INVALID_PARAMS, refusal));

@@ -120,6 +120,8 @@ impl Router {
     pub(super) fn absence(&self, server: &ServerName) -> Error {
         let standing = self.standing.as_ref();
         let refusal = standing.and_then(|it| it.grant(server, self.vigil.now.wall).err());
+        let offered = self.catalogue.shelves.keys().map(ServerName::as_str);
+        let refusal = refusal.map(|error| error.or_meant(server.as_str(), offered));
         refusal.unwrap_or_else(|| {
             Error::refused(format_args!(
                 "`{server}` is a connector, which only its host provides"

@@ -22,7 +22,7 @@ fn policy(guards: Value) -> Value {
 
 #[track_caller]
 fn hook(laptop: &Laptop, host: &str, event: &str, payload: &Value) -> Finished {
-    laptop.roster_with_input(&["hook", host, event], &payload.to_string())
+    laptop.roster_with_input(&["hook", host, event], payload.to_string())
 }
 
 /// A call as Claude Code and Codex send it.

@@ -75,7 +75,7 @@ fn a_hook_reports_guards_and_the_calls_that_no_shim_will() {
         let call = json!({"session_id": "1", "cwd": laptop.home(), "tool_name": tool, "tool_input": input});
         for event in ["pre-tool", "post-tool"] {
             laptop
-                .roster_with_input(&["hook", "claude-code", event], &call.to_string())
+                .roster_with_input(&["hook", "claude-code", event], call.to_string())
                 .exits(0);
         }
     }

@@ -58,7 +58,7 @@ fn a_guard_on_a_servers_tool_holds_for_routed_discovered_and_shell_calls() {
     let is_denied = |tool: &str, input: Value| {
         let call = json!({"session_id": "1", "cwd": laptop.home(), "tool_name": tool, "tool_input": input});
         let answer =
-            laptop.roster_with_input(&["hook", "claude-code", "pre-tool"], &call.to_string());
+            laptop.roster_with_input(&["hook", "claude-code", "pre-tool"], call.to_string());
         let answer = answer.exits(0).stdout;
         assert!(
             answer.is_empty() || answer.contains("guard `quiet`"),

@@ -51,6 +51,8 @@ fn tools_are_found_and_shown_from_the_lock_and_called_with_json_as_people_write_
         ("echo", "{}", 2, "name a server"),
         ("old/echo", "text=hi", 2, "not a JSON object"),
         ("old/echo", "[]", 2, "not a JSON object"),
+        ("odl/echo", "{}", 3, "did you mean `old`?"),
+        ("old/ehco", "{}", 3, "did you mean `echo`?"),
         ("none/echo", "{}", 3, "not in your organisation's policy"),
         (
             "old/misbehave",

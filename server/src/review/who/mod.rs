@@ -100,7 +100,7 @@ async fn answer(reviewer: &Reviewer, filter: Filter) -> Result<Answer> {
         fleet: fleet?,
         sheets: sheets_read?,
         seen: seen?,
-        pins,
+        pins: pins.into_iter().collect(),
         locks,
         found,
     };

@@ -19,7 +19,7 @@ pub struct Evidence {
     pub fleet: Arc<Fleet>,
     pub sheets: Vec<Sheet>,
     pub seen: Vec<Seen>,
-    pub pins: HashMap<String, Run>,
+    pub pins: foldhash::HashMap<String, Run>,
     pub locks: HashMap<Digest, Arc<Contents>>,
     /// What the package that was asked about is in each pin that holds it, by the pin's id.
     pub found: HashMap<String, String>,
@@ -47,17 +47,13 @@ impl Evidence {
     /// By audience.
     pub fn grants(&self) -> Vec<Grants<'_>> {
         let Self { filter, fleet, .. } = self;
-        let (servers, mut found) = (&fleet.snapshot.policy.servers, HashMap::new());
+        let mut found = foldhash::HashMap::default();
         let grants = fleet.audiences.iter().map(|audience| {
             let mut holdings = fleet.holdings(audience);
-            holdings.retain(|name, _| filter.admits_server(name.as_str()));
-            if let Some(tool) = &filter.tool {
-                // Audit mode lets every tool through, and grants none.
-                let granted = fleet.granted(audience, |name| {
-                    holdings.contains_key(name) && servers[name].allows(tool)
-                });
-                holdings.retain(|name, _| granted.get(name).is_some_and(|it| it.allows(tool)));
-            }
+            holdings.retain(|name, holding| {
+                filter.admits_server(name.as_str())
+                    && filter.tool.iter().all(|tool| holding.is_granted(tool))
+            });
             Vec::from_iter(holdings.into_iter().filter_map(|(name, holding)| {
                 let Some(package) = &filter.package else {
                     return Some((name.as_str(), None));
@@ -73,22 +69,27 @@ impl Evidence {
 
     /// Hands over what each ledger and each sighting says, with the member and the server that it is about.
     pub fn parts<'a>(&'a self, mut take: impl FnMut(usize, &'a str, &Row<'a>)) {
-        self.read_ledgers(&mut take);
+        self.read_ledgers(&self.sheets, &mut take);
         self.read_sightings(&mut take);
     }
 
-    fn read_ledgers<'a>(&'a self, take: &mut impl FnMut(usize, &'a str, &Row<'a>)) {
+    pub fn read_ledgers<'a>(
+        &'a self,
+        sheets: impl IntoIterator<Item = &'a Sheet>,
+        take: &mut impl FnMut(usize, &'a str, &Row<'a>),
+    ) {
         let (filter, mut part) = (&self.filter, Row::default());
         let is_wanted = |sheet: &&Sheet| match &filter.server {
             Some(_) => filter.admits_server(&sheet.server),
             None => !sheet.server.starts_with(GUARD_PREFIX),
         };
+        // Its own copies, since threads would contend for the counts of shared ones.
         let found = self
             .found
             .iter()
             .map(|(id, found)| (id.as_str(), Arc::<str>::from(&**found)));
-        let found = HashMap::from_iter(found);
-        for sheet in self.sheets.iter().filter(is_wanted) {
+        let found = foldhash::HashMap::from_iter(found);
+        for sheet in sheets.into_iter().filter(is_wanted) {
             for (device, lines) in sheet.ledgers() {
                 if let Some(member) = self.fleet.place(device) {
                     part.clear();
@@ -104,7 +105,7 @@ impl Evidence {
     fn read_ledger<'a>(
         &'a self,
         lines: impl Iterator<Item = Line<'a>>,
-        found: &HashMap<&str, Arc<str>>,
+        found: &foldhash::HashMap<&str, Arc<str>>,
         row: &mut Row<'a>,
     ) {
         let (filter, window) = (&self.filter, self.window);
@@ -112,10 +113,11 @@ impl Evidence {
         // The last pin from before the window, which made its calls if no other did.
         let mut earlier = None;
         while let Some(line) = lines.next_if(|line| line.kind <= Kind::Pin) {
-            let found = found.get(line.name);
             if line.kind != Kind::Pin {
                 continue;
-            } else if filter.package.is_some() && found.is_none() {
+            }
+            let found = found.get(line.name);
+            if filter.package.is_some() && found.is_none() {
                 has_other_pins = true;
             } else if let Some(ran) = line.within(window, u32::MAX) {
                 days |= ran.days;
@@ -145,7 +147,7 @@ impl Evidence {
         }
     }
 
-    fn read_sightings<'a>(&'a self, take: &mut impl FnMut(usize, &'a str, &Row<'a>)) {
+    pub fn read_sightings<'a>(&'a self, take: &mut impl FnMut(usize, &'a str, &Row<'a>)) {
         let Self { filter, window, .. } = self;
         for seen in self
             .seen
