@@ -1,7 +1,7 @@
 //! A revocation's way to 10,000 devices that hold long polls over TLS, and the registry's memory.
 
 use std::{
-    env, fs,
+    env, fs, process,
     time::{Duration, Instant},
 };
 
@@ -41,15 +41,16 @@ pub fn run() {
     org.restart_logging_to("log");
 
     let (exchange, mut rounds) = (Exchange::of(&org), [Vec::new(), Vec::new()]);
-    let [connecting, revoking] = line::runtime().block_on(async {
+    let spent = || [org.registry.handle().pid, process::id()].map(cpu_seconds);
+    let [started, connected, ended] = line::runtime().block_on(async {
         eprintln!("fanout: connecting");
-        let started = cpu_seconds(&org.registry);
+        let started = spent();
         let (sender, mut arrivals) = unbounded_channel();
         for token in &tokens {
             tokio::spawn(follow(exchange.open(token).await, sender.clone()));
             arrivals.recv().await.unwrap().unwrap();
         }
-        let connected = cpu_seconds(&org.registry);
+        let connected = spent();
         for round in 0..ROUNDS {
             let mut admin = exchange.open(&org.admin.token()).await;
             let waiting = format!("\nroster_long_polls {}\n", tokens.len());
@@ -72,8 +73,7 @@ pub fn run() {
                 rounds.push(quantile(&times, 0.99));
             }
         }
-        let revoking = (cpu_seconds(&org.registry) - connected) / ROUNDS as f64;
-        [connected - started, revoking].map(|seconds| seconds * 1e6 / tokens.len() as f64)
+        [started, connected, spent()]
     });
 
     heading(&format!(
@@ -99,9 +99,25 @@ pub fn run() {
     let peak = Target::AtMost(600.0).beside(peak.unwrap().parse::<f64>().unwrap() / 1_024.0);
     println!("| The registry's peak resident memory, MiB | | {peak} |");
 
-    heading("The registry's CPU for each device | µs");
-    println!("| Connecting, with a full handshake, a first lease and a policy | {connecting:.0} |");
-    println!("| A revocation, with its lease, its policy and the next long poll | {revoking:.0} |");
+    heading("CPU for each device, µs | The registry | The load generator");
+    for (work, from, to, times) in [
+        (
+            "Connecting, with a full handshake, a first lease and a policy",
+            started,
+            connected,
+            1,
+        ),
+        (
+            "A revocation, with its lease, its policy and the next long poll",
+            connected,
+            ended,
+            ROUNDS,
+        ),
+    ] {
+        let [ours, theirs] =
+            [0, 1].map(|it| (to[it] - from[it]) * 1e6 / (times * tokens.len()) as f64);
+        println!("| {work} | {ours:.0} | {theirs:.0} |");
+    }
 }
 
 /// Does as an agent does: takes each new lease, downloads its policy, and waits for the next.

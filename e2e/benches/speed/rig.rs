@@ -3,7 +3,6 @@
 use std::{fs, thread};
 
 use fastrand::Rng;
-use mcp_roster_e2e::Process;
 use rustix::thread::{CpuSet, sched_getaffinity, sched_setaffinity};
 use serde_json::{Value, json};
 
@@ -37,8 +36,8 @@ pub fn on<T: Send>(core: Core, work: impl FnOnce() -> T + Send) -> T {
 }
 
 /// What it has used so far, with the kernel's part.
-pub fn cpu_seconds(process: &Process) -> f64 {
-    let stat = fs::read_to_string(format!("/proc/{}/stat", process.handle().pid)).unwrap();
+pub fn cpu_seconds(pid: u32) -> f64 {
+    let stat = fs::read_to_string(format!("/proc/{pid}/stat")).unwrap();
     let fields = stat.rsplit_once(") ").unwrap().1.split(' ');
     let ticks = fields.skip(11).take(2).map(|it| it.parse::<f64>().unwrap());
     ticks.sum::<f64>() / TICKS

@@ -73,9 +73,9 @@ pub fn run() {
     ] {
         let [[theirs], [ours]] = interleaved(ROUNDS, |turn| {
             let (server, url) = [(&nginx, &url), (&org.registry, &org.admin.url)][turn];
-            let before = cpu_seconds(server);
+            let before = cpu_seconds(server.handle().pid);
             let requests = rig::on(Core::Client, || load(folder.path(), url, args, bytes));
-            [requests / (cpu_seconds(server) - before)]
+            [requests / (cpu_seconds(server.handle().pid) - before)]
         });
         let ratio = Target::AtLeast(target).beside(ours / theirs);
         println!("| {label} | {theirs:.0} | {ours:.0} | {ratio} |");
