@@ -14,7 +14,7 @@ use crate::{
 };
 
 /// Time for the launch's reports to be sent, and for its deadlines to pass.
-const SETTLING: Duration = Duration::from_secs(6);
+const SETTLING: Duration = Duration::from_secs(10);
 /// Two long polls end in it.
 const WATCHED: Duration = Duration::from_secs(60);
 const GLANCE: Duration = Duration::from_millis(100);
