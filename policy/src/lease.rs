@@ -4,7 +4,7 @@ use std::fmt;
 
 use aws_lc_rs::signature::{Ed25519KeyPair, KeyPair};
 use base64::{Engine, engine::general_purpose::URL_SAFE_NO_PAD};
-use jsonwebtoken::{Algorithm, DecodingKey, EncodingKey, Header, Validation, errors::ErrorKind};
+use jsonwebtoken::{Algorithm, DecodingKey, Header, Validation, errors::ErrorKind};
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
 
 use crate::{Digest, wire::Key};
@@ -48,7 +48,7 @@ pub struct Lease {
 
 /// The key with which a registry signs leases.
 pub struct SigningKey {
-    secret: EncodingKey,
+    pair: Ed25519KeyPair,
     public: PublicKey,
 }
 
@@ -169,10 +169,7 @@ impl SigningKey {
     pub fn from_pkcs8(der: &[u8]) -> Result<Self, KeyError> {
         let pair = Ed25519KeyPair::from_pkcs8(der).map_err(|_| KeyError)?;
         let public = PublicKey(URL_SAFE_NO_PAD.encode(pair.public_key()));
-        Ok(Self {
-            secret: EncodingKey::from_ed_der(der),
-            public,
-        })
+        Ok(Self { pair, public })
     }
 
     /// The half that devices hold.
@@ -189,7 +186,18 @@ impl SigningKey {
         let mut header = Header::new(Algorithm::EdDSA);
         header.typ = Some(kind.to_owned());
         header.kid = Some(self.public.fingerprint().to_string());
-        jsonwebtoken::encode(&header, claims, &self.secret).map_err(|_| KeyError)
+        // `jsonwebtoken::encode` would derive the key pair again for each lease, which costs as much as signing.
+        let parts = [serde_json::to_vec(&header), serde_json::to_vec(claims)];
+        let [header, claims] = parts.map(|json| {
+            json.map(|it| URL_SAFE_NO_PAD.encode(it))
+                .map_err(|_| KeyError)
+        });
+        let message = format!("{}.{}", header?, claims?);
+        let signature = self
+            .pair
+            .try_sign(message.as_bytes())
+            .map_err(|_| KeyError)?;
+        Ok(format!("{message}.{}", URL_SAFE_NO_PAD.encode(signature)))
     }
 }
 

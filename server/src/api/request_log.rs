@@ -11,6 +11,8 @@ pub fn record(call: &Call, status: StatusCode, refusal: Option<&Logged>) {
         Some("/healthz" | "/readyz" | "/metrics") => true,
         // Each machine would add one a minute.
         Some("/v1/sync") => status == StatusCode::NOT_MODIFIED,
+        // It follows the sync that named it, which has a line.
+        Some("/v1/blobs/{sha256}") => status.is_success(),
         _ => false,
     };
     macro_rules! log {
