@@ -3,7 +3,7 @@
 //! The system holds each process to its caps. That on work counts processor time, so a busy machine changes nothing.
 
 use std::{
-    fs::File,
+    fs::{self, File},
     io::{Read, Write},
     net::TcpStream,
     process::Command,
@@ -96,7 +96,8 @@ fn a_shim_refuses_a_message_past_any_limit_and_serves_the_next() {
 fn the_registry_refuses_a_request_past_any_limit_and_serves_the_next() {
     let org = Org::builder().flags(["--plain-http"]).start();
     let registry = Pid::from_raw(org.registry.handle().pid as i32);
-    for (resource, most) in [(Resource::Data, MEMORY), (Resource::Cpu, SECONDS)] {
+    // That cap counts addresses, which its allocator reserves by the GiB. What it really used is checked below.
+    for (resource, most) in [(Resource::Data, 8 * MEMORY), (Resource::Cpu, SECONDS)] {
         let (current, maximum) = (Some(most), Some(most));
         prlimit(registry, resource, Rlimit { current, maximum }).unwrap();
     }
@@ -128,6 +129,15 @@ fn the_registry_refuses_a_request_past_any_limit_and_serves_the_next() {
             .publish(json!({"servers": {"a": stub::entry(&[])}})),
         1
     );
+    let status = fs::read_to_string(format!("/proc/{}/status", org.registry.handle().pid)).unwrap();
+    let peak = status
+        .split_once("VmHWM:")
+        .unwrap()
+        .1
+        .split_whitespace()
+        .next();
+    let kibibytes: u64 = peak.unwrap().parse().unwrap();
+    assert!(kibibytes << 10 < 2 * MEMORY, "it used {kibibytes} KiB");
 }
 
 /// Each with its syntax, and what its refusal says.
