@@ -85,6 +85,8 @@ export const HOSTS = {
     removeUserHooks: () => rmSync(`${HOME}/.codex/hooks.json`),
     // Its own sandbox cannot be set up inside ours.
     start: () => ({ line: ["node", CODEX, "exec", "--skip-git-repo-check", "--sandbox", "danger-full-access", "go"] }),
+    // It does not show the model the tools of MCP servers until a script asks for them.
+    listTools: { script: 'text(ALL_TOOLS.filter((tool) => tool.name.startsWith("mcp__")))' },
     tool: (server, tool) => ({ name: `mcp__${server}__${tool}`.replaceAll("-", "_"), input: {} }),
     shell: (cmd) => ({ name: "exec_command", input: { cmd } }),
     write: (path) => ({ name: "apply_patch", input: `*** Begin Patch\n*** Add File: ${path}\n+text\n*** End Patch\n` }),

@@ -37,7 +37,7 @@ const PROTOCOLS = {
     history: (request) => request.input,
     stream(call, id) {
       // Codex's default model has one tool, which runs a script that calls the others.
-      const script = call && `text(await tools.${call.name}(${JSON.stringify(call.input)}))`;
+      const script = call && (call.script ?? `text(await tools.${call.name}(${JSON.stringify(call.input)}))`);
       const item = call
         ? { type: "custom_tool_call", call_id: `call_${id}`, name: "exec", input: script }
         : { type: "message", role: "assistant", content: [{ type: "output_text", text: "done" }] };

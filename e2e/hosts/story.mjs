@@ -84,6 +84,11 @@ async function session(model, script) {
   check("the host follows the script to its end", model.isFinished && status === 0, output);
 }
 
+/** The tools as the model sees them. */
+async function* listed(model) {
+  return host.listTools ? yield host.listTools : model.opening;
+}
+
 async function* guarded() {
   const heard = yield host.shell("touch forbidden");
   check("a guard stops a shell command", !existsSync("forbidden") && heard.includes("`no-touch`"), heard);
@@ -91,10 +96,13 @@ async function* guarded() {
 
 async function* adopted(model, admin) {
   check("the model is told what is refused", model.opening.includes("no-touch"));
+  const tools = yield* listed(model);
+  const isListed = (tool) => tools.includes(`The ${tool} tool of 1`);
+  check("it sees the granted tool and not the denied one", isListed("get.version") && !isListed("erase"), tools);
   let heard = yield granted();
   check("a granted tool runs", heard.includes("version of 1.0.0"), heard);
   heard = yield host.tool("my-notes", "erase");
-  check("a denied tool does not", !logged("called erase") && !model.opening.includes("The erase tool of 1"), heard);
+  check("a denied tool does not", !logged("called erase"), heard);
   heard = yield host.tool("extra", "erase");
   const isRefused = logged("extra started") && !logged("extra called") && heard.includes("Roster");
   check("the hook refuses a tool of a hand-added server", isRefused, heard);
@@ -127,8 +135,9 @@ async function* adopted(model, admin) {
 }
 
 async function* routed(model) {
-  const [tool] = model.opening.match(/my.notes__get_version_[0-9a-f]{6}/) ?? ["unlisted"];
-  check("the router lists no denied tool", !/my.notes__erase/.test(model.opening));
+  const tools = yield* listed(model);
+  const [tool] = tools.match(/my.notes__get_version_[0-9a-f]{6}/) ?? [];
+  check("the router lists the granted tool and not the denied one", tool && !/my.notes__erase/.test(tools), tools);
   const ways = {
     roster: (input) => ({ ...host.tool("roster", tool), input }),
     "roster-discover": (input) => ({
