@@ -84,9 +84,9 @@ async function session(model, script) {
   check("the host follows the script to its end", model.isFinished && status === 0, output);
 }
 
-/** The tools as the model sees them. */
+/** All that the model is shown of its tools. */
 async function* listed(model) {
-  return host.listTools ? yield host.listTools : model.opening;
+  return model.opening + (host.listTools ? yield host.listTools : "");
 }
 
 async function* guarded() {

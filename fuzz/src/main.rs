@@ -2,7 +2,7 @@
 #![no_main]
 
 // The registry is no library.
-#[allow(dead_code)]
+#[allow(dead_code, reason = "only its parser is fuzzed")]
 #[path = "../../server/src/review/moment.rs"]
 mod moment;
 mod policy;
